@@ -1,0 +1,72 @@
+//! Reads a stream in blocks of whole lines, so that workers can share it in flat memory.
+
+use crate::error::{Error, Result};
+use std::io::Read;
+
+/// A longer line is refused.
+pub(crate) const LINE_BYTES_MAX: usize = 16 << 20;
+const BLOCK_BYTES: usize = 1 << 19;
+
+/// Whole lines. Only a stream's last block can lack its final line feed.
+pub(crate) struct Block {
+    pub first_line: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Block {
+    /// Each line with its number, without its line feed.
+    pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let body = self.bytes.strip_suffix(b"\n").unwrap_or(&self.bytes);
+        let mut start = 0;
+        let ends = memchr::memchr_iter(b'\n', body).chain([body.len()]);
+        (self.first_line..).zip(ends.map(move |end| &body[std::mem::replace(&mut start, end + 1)..end]))
+    }
+
+    pub fn filled_lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.lines().filter(|(_, line)| !line.trim_ascii().is_empty())
+    }
+}
+
+pub(crate) struct Blocks<R> {
+    reader: Option<R>,
+    unfinished_line: Vec<u8>,
+    next_line: u64,
+}
+
+impl<R: Read> Blocks<R> {
+    pub fn new(reader: R) -> Self {
+        Self { reader: Some(reader), unfinished_line: Vec::new(), next_line: 1 }
+    }
+
+    fn read_block(&mut self) -> Result<Option<Block>> {
+        let Some(mut reader) = self.reader.take() else { return Ok(None) };
+        let mut bytes = Vec::with_capacity(BLOCK_BYTES + self.unfinished_line.len());
+        bytes.append(&mut self.unfinished_line);
+        loop {
+            let start = bytes.len();
+            if reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes)? == 0 {
+                break;
+            }
+            if let Some(end) = memchr::memrchr(b'\n', &bytes[start..]) {
+                self.unfinished_line = bytes.split_off(start + end + 1);
+                self.reader = Some(reader);
+                break;
+            }
+            if bytes.len() > LINE_BYTES_MAX {
+                let place = format!("line {}", self.next_line);
+                return Err(Error::new("the line is longer than the limit of 16 MiB").at(place));
+            }
+        }
+        let first_line = self.next_line;
+        self.next_line += memchr::memchr_iter(b'\n', &bytes).count() as u64;
+        Ok((!bytes.is_empty()).then_some(Block { first_line, bytes }))
+    }
+}
+
+impl<R: Read> Iterator for Blocks<R> {
+    type Item = Result<Block>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read_block().transpose()
+    }
+}

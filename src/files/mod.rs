@@ -1,0 +1,58 @@
+//! Plumbing: reading text, writing whole files, and keeping users' text inert.
+
+mod inert;
+pub(crate) mod json;
+mod lines;
+mod staged;
+
+pub(crate) use inert::{cell, one_line, printable};
+pub(crate) use lines::{Block, Blocks, LINE_BYTES_MAX};
+pub(crate) use staged::{Staged, discard_unfinished, write_all, write_whole};
+
+use crate::error::{Error, InFile, Result};
+use std::io::Read;
+use std::path::Path;
+
+/// Scenarios, policies, snapshots, keys and shards are read whole, up to this size.
+const DOCUMENT_BYTES_MAX: u64 = 64 << 20;
+
+/// Opens a file, or standard input for `-`, as UTF-8, whichever byte-order mark it has.
+pub(crate) fn open_text(path: &Path) -> Result<impl Read + Send + use<>> {
+    let bytes: Box<dyn Read + Send> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).in_file(path)?)
+    };
+    Ok(decoded(bytes))
+}
+
+pub(crate) fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    open_text(path)?.take(DOCUMENT_BYTES_MAX + 1).read_to_string(&mut text).in_file(path)?;
+    if text.len() as u64 > DOCUMENT_BYTES_MAX {
+        return Err(Error::new("the file is larger than the limit of 64 MiB").in_file(path));
+    }
+    Ok(text)
+}
+
+pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&read_text(path)?).map_err(|error| Error::json(&error, 1).in_file(path))
+}
+
+/// The number, from 1, of the line that holds this byte.
+pub(crate) fn line_at(text: &[u8], offset: usize) -> u64 {
+    memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count() as u64 + 1
+}
+
+pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
+    const_hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
+}
+
+/// The file's extension, in lower case.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}

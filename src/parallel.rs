@@ -1,0 +1,79 @@
+//! Parallel work whose results must be consumed in order, in flat memory.
+
+use crate::error::Result;
+use std::sync::{Condvar, Mutex};
+
+/// Runs `work` on each item across rayon's threads and hands the results to `sink` in item order.
+///
+/// Each thread holds one item at a time and consumes its own result when its turn comes, while the
+/// bytes are still in its cache. The first error, in item order, stops everything.
+pub(crate) fn map_in_order<T, U>(
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<U> + Sync,
+    sink: impl FnMut(U) -> Result<()> + Send,
+) -> Result<()> {
+    let items = Mutex::new(items.fuse().enumerate());
+    let turn = Mutex::new(Turn { index: 0, sink, outcome: Ok(()) });
+    let turn_changed = Condvar::new();
+    let worker = || {
+        // Wakes the others if this thread panics, so that they fail too and do not wait for ever.
+        let _wake = WakeOnDrop(&turn, &turn_changed);
+        while let Some((index, item)) = { items.lock().ok().and_then(|mut items| items.next()) } {
+            let result = work(item);
+            let waiting = |turn: &mut Turn<_>| turn.index != index && turn.outcome.is_ok();
+            let Some(mut turn) = turn.lock().ok().and_then(|turn| turn_changed.wait_while(turn, waiting).ok())
+            else {
+                return;
+            };
+            if turn.outcome.is_err() {
+                return;
+            }
+            turn.outcome = result.and_then(&mut turn.sink);
+            turn.index += 1;
+            turn_changed.notify_all();
+        }
+    };
+    // Plain threads: a rayon worker that waits inside `work` could take up a second copy of `worker`.
+    std::thread::scope(|scope| {
+        for _ in 1..rayon::current_num_threads() {
+            scope.spawn(worker);
+        }
+        worker();
+    });
+    turn.into_inner().expect("a panic has already left the scope").outcome
+}
+
+struct Turn<S> {
+    index: usize,
+    sink: S,
+    outcome: Result<()>,
+}
+
+struct WakeOnDrop<'a, S>(&'a Mutex<Turn<S>>, &'a Condvar);
+
+impl<S> Drop for WakeOnDrop<'_, S> {
+    fn drop(&mut self) {
+        if let (true, Ok(mut turn)) = (std::thread::panicking(), self.0.lock()) {
+            turn.outcome = Err(crate::Error::new("a worker failed"));
+        }
+        self.1.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+
+    #[test]
+    fn results_arrive_in_order_until_the_first_error() {
+        let mut seen = Vec::new();
+        let work = |n| if n % 500 == 499 { Err(Error::new(n)) } else { Ok(n) };
+        let outcome = map_in_order(0..2000, work, |n| {
+            seen.push(n);
+            Ok(())
+        });
+        assert_eq!(outcome.unwrap_err().cause(), "499");
+        assert_eq!(seen, (0..499).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,214 @@
+//! A scenario: a world of mocks, a script, faults, a policy, and what is expected of them.
+
+mod check;
+pub(crate) mod condition;
+pub(crate) mod fault;
+mod plug_in;
+pub(crate) mod spec;
+pub(crate) mod values;
+
+pub use plug_in::{EngineCall, EngineModel};
+
+use crate::error::{Error, Result};
+use crate::layers::{self, Document, Layers};
+use crate::policy::{Override, Policy, sources};
+use crate::protocol::Engine;
+use crate::table::{Columns, Table};
+use enum_map::EnumMap;
+use spec::Spec;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, LazyLock};
+use toml::Value;
+
+const DEFAULT: &str = include_str!("default.toml");
+const BUILT_IN: [(&str, &str); 2] = [("default", DEFAULT), ("quiet", include_str!("quiet.toml"))];
+
+/// What is laid over a scenario, in this order.
+#[derive(Clone, Default)]
+pub(crate) struct Overlay {
+    pub policy: Option<PathBuf>,
+    /// `DVA_*` variables.
+    pub variables: Vec<(String, String)>,
+    /// Dotted keys, each with its value as typed.
+    pub settings: Vec<(String, String)>,
+}
+
+/// A scenario, read and checked. The default is the built-in one.
+#[derive(Clone)]
+pub struct Scenario {
+    pub(crate) name: String,
+    pub(crate) spec: Spec,
+    /// For each step of a run, the index of the scripted step that pins it.
+    pub(crate) script: Vec<Option<usize>>,
+    pub(crate) resampled: Option<Arc<Table>>,
+    pub(crate) models: EnumMap<Engine, Option<Arc<dyn EngineModel>>>,
+    /// Tasks simulated so far, for a progress bar to watch.
+    pub(crate) progress: Arc<AtomicU64>,
+    layers: Layers,
+}
+
+impl Default for Scenario {
+    fn default() -> Self {
+        Self::open(None, &Overlay::default()).expect("the built-in scenario is valid")
+    }
+}
+
+impl Scenario {
+    /// Reads a TOML or JSON scenario file, or `builtin:quiet`. It reads no environment variable.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open(Some(path.as_ref()), &Overlay::default())
+    }
+
+    /// Reads a scenario from TOML or JSON text. Files that it names are relative to the working folder.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::from_document(Some((Document::parse("scenario", text)?, PathBuf::new())), &Overlay::default())
+    }
+
+    /// The scenario with one value changed, such as `("policy.tiers.FULL.threshold", "0.97")`.
+    pub fn with(&self, key: &str, value: &str) -> Result<Self> {
+        self.with_values([(key, layers::typed_value(value))])
+    }
+
+    /// The scenario under another policy.
+    #[must_use]
+    pub fn with_policy(mut self, policy: Policy) -> Self {
+        let tree = Value::try_from(&policy).expect("a policy is a TOML table");
+        self.layers.set("the caller", "policy", tree).expect("the root has a policy");
+        self.spec.policy = policy;
+        self
+    }
+
+    /// The scenario with a model of your own in place of one engine's mock.
+    #[must_use]
+    pub fn with_engine(mut self, engine: Engine, model: impl EngineModel + 'static) -> Self {
+        self.models[engine] = Some(Arc::new(model));
+        self
+    }
+
+    /// The policy in force.
+    pub fn policy(&self) -> &Policy {
+        &self.spec.policy
+    }
+
+    /// Every key of the policy that differs from the documented protocol, and who set it.
+    pub fn overrides(&self) -> Vec<Override> {
+        sources::overrides(self.policy(), &self.layers)
+    }
+
+    pub(crate) fn open(path: Option<&Path>, overlay: &Overlay) -> Result<Self> {
+        Self::from_document(path.map(|path| sources::open(path, Path::new(""), &BUILT_IN)).transpose()?, overlay)
+    }
+
+    pub(crate) fn from_document(document: Option<(Document, PathBuf)>, overlay: &Overlay) -> Result<Self> {
+        static BASE: LazyLock<Layers> = LazyLock::new(|| {
+            let mut layers = sources::defaults();
+            layers.add(Document::parse("builtin:default", DEFAULT).expect("the default is TOML"), &[]);
+            layers
+        });
+        let mut layers = BASE.clone();
+        let name = document.as_ref().map_or("builtin:default", |(document, _)| &document.name).to_owned();
+        for (document, folder) in document.map(|first| sources::lineage(first, &BUILT_IN)).transpose()?.unwrap_or_default() {
+            add_scenario(&mut layers, document, &folder)?;
+        }
+        overlay.lay_over(&mut layers)?;
+        Self::from_layers(name, layers)
+    }
+
+    fn from_layers(name: String, layers: Layers) -> Result<Self> {
+        let spec: Spec = layers.read()?;
+        let script = check::lay_out(&spec).map_err(|invalid| layers.blame(invalid))?;
+        check::check(&spec, script.len() as u32).map_err(|invalid| layers.blame(invalid))?;
+        let resampled = spec.mocks.resample.as_ref().map(read_resampled).transpose()?;
+        Ok(Self { name, spec, script, resampled, models: EnumMap::default(), progress: Arc::default(), layers })
+    }
+
+    pub(crate) fn with_values<'a>(&self, values: impl IntoIterator<Item = (&'a str, Value)>) -> Result<Self> {
+        let mut layers = self.layers.clone();
+        values.into_iter().try_for_each(|(key, value)| set(&mut layers, key, value))?;
+        Ok(Self { models: self.models.clone(), progress: self.progress.clone(), ..Self::from_layers(self.name.clone(), layers)? })
+    }
+
+    /// Every setting in force, as one file that needs no other.
+    pub(crate) fn to_toml(&self) -> String {
+        self.layers.merged().to_string()
+    }
+
+    pub(crate) fn steps_per_run(&self) -> u32 {
+        self.script.len() as u32
+    }
+
+    /// The scenario's own number of decisions, one run for a script, or else the command's default.
+    pub(crate) fn decisions_or(&self, default: u64) -> u64 {
+        self.spec.decisions.unwrap_or(if self.spec.steps.is_empty() { default } else { self.script.len() as u64 })
+    }
+
+    /// The scripted step that pins this step, counted from 1.
+    #[inline]
+    pub(crate) fn step(&self, step: u32) -> Option<&spec::Step> {
+        Some(&self.spec.steps[(*self.script.get(step as usize - 1)?)?])
+    }
+}
+
+impl Overlay {
+    fn lay_over(&self, layers: &mut Layers) -> Result<()> {
+        self.policy.iter().try_for_each(|path| sources::add_file(layers, path))?;
+        self.variables.iter().try_for_each(|(name, value)| sources::add_variable(layers, name, value))?;
+        self.settings.iter().try_for_each(|(key, value)| set(layers, key, layers::typed_value(value)))
+    }
+}
+
+/// A dotted key from the scenario's root. A policy's key needs no `policy.` in front.
+pub(crate) fn full_key(key: &str) -> String {
+    let first = key.split('.').next().unwrap_or_default();
+    if is_policy_key(first) { format!("policy.{key}") } else { key.into() }
+}
+
+fn is_policy_key(key: &str) -> bool {
+    key != "format" && sources::defaults().merged()["policy"].get(key).is_some()
+}
+
+/// Whether a document is a policy and not a scenario.
+pub(crate) fn is_policy(document: &Document) -> bool {
+    let keys = || document.table.keys().filter(|key| !["format", "extends"].contains(&key.as_str()));
+    let extends_hardened = document.table.get("extends").and_then(Value::as_str).is_some_and(|name| name.ends_with(":hardened"));
+    keys().all(|key| is_policy_key(key)) && (keys().next().is_some() || extends_hardened)
+}
+
+fn set(layers: &mut Layers, key: &str, value: Value) -> Result<()> {
+    layers.set(&format!("--set {key}"), &full_key(key), value)
+}
+
+fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> Result<()> {
+    if is_policy(&document) {
+        return Err(Error::new("this is a policy, not a scenario").fix("give it with --policy").in_file(&document.name));
+    }
+    document.table.remove("$schema");
+    let policy = match document.table.remove("policy") {
+        Some(Value::Table(table)) => table,
+        Some(name) => toml::Table::from_iter([("extends".into(), name)]),
+        None => toml::Table::new(),
+    };
+    if !policy.is_empty() {
+        sources::add_document(layers, document.part("policy", policy), folder)?;
+    }
+    let table = document.table.get_mut("mocks").and_then(|mocks| mocks.get_mut("resample")?.get_mut("table"));
+    if let Some(Value::String(path)) = table {
+        *path = folder.join(&path).display().to_string();
+    }
+    layers.add(document, &[]);
+    Ok(())
+}
+
+/// The labelled rows, with one score column for each engine that has one.
+fn read_resampled(resample: &spec::Resample) -> Result<Arc<Table>> {
+    let scores = resample.engines.iter().map(|(_, column)| column).collect();
+    let mut table = Table::read(&resample.table, &Columns { label: resample.label.clone(), scores, ..Columns::default() })?;
+    let rows: Vec<_> = table.labelled().map(|(row, _)| row).collect();
+    if rows.is_empty() {
+        return Err(Error::new("no row has a label").in_file(&resample.table));
+    }
+    table.scores.iter_mut().for_each(|column| *column = rows.iter().map(|row| column[*row]).collect());
+    table.truth.retain(Option::is_some);
+    Ok(Arc::new(table))
+}

@@ -1,0 +1,257 @@
+//! Which injected faults hold at a moment, and what they add up to.
+
+use super::draws::{Dice, Purpose, strikes};
+use super::scorers::{ENGINES, Lanes, SCORERS};
+use crate::protocol::*;
+use crate::scenario::Scenario;
+use crate::scenario::fault::{Actor, Family, Fault, FaultKind};
+use enum_map::EnumMap;
+use enumset::EnumSet;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    pub run: u64,
+    /// From 1.
+    pub step: u32,
+    pub at_ms: u64,
+}
+
+/// The sum of the faults that hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Trouble {
+    /// The kinds of fault that struck.
+    pub kinds: EnumSet<FaultKind>,
+    pub down: EnumSet<Actor>,
+    /// Those among them that failed by taking too long.
+    pub timed_out: EnumSet<Actor>,
+    /// Down for a first attempt only.
+    pub throttled: EnumSet<Actor>,
+    pub engine_slowness: [f32; ENGINES],
+    pub review_slowness: f32,
+    pub review_capacity: u32,
+    /// The longest wait for an actor that is not an engine.
+    pub service_ms: u32,
+    /// Added to the latent score of a wrong answer.
+    pub drift: Lanes<f32>,
+    /// The share of the way to 1 that a score moves.
+    pub inflation: Lanes<f32>,
+    pub colluded: Lanes<Option<Score>>,
+    pub stale: EnumSet<Engine>,
+    pub mii_fall: Components,
+    pub velocity: f64,
+}
+
+impl Trouble {
+    pub const NONE: Self = Self {
+        kinds: EnumSet::empty(),
+        down: EnumSet::empty(),
+        timed_out: EnumSet::empty(),
+        throttled: EnumSet::empty(),
+        engine_slowness: [1.0; ENGINES],
+        review_slowness: 1.0,
+        review_capacity: u32::MAX,
+        service_ms: 0,
+        drift: [0.0; SCORERS],
+        inflation: [0.0; SCORERS],
+        colluded: [None; SCORERS],
+        stale: EnumSet::empty(),
+        mii_fall: EnumMap::from_array([Score::ZERO; 5]),
+        velocity: 0.0,
+    };
+}
+
+/// A fault with its defaults filled in.
+struct Planned {
+    kind: FaultKind,
+    targets: EnumSet<Actor>,
+    /// Names its draws by what it is, so that adding or removing another fault does not move them.
+    key: u64,
+    steps: (u32, u32),
+    time_ms: (u64, u64),
+    ramp: Ramp,
+    probability: Option<Score>,
+    amount: f64,
+    period: u32,
+    /// Whether it lasts between tasks, where the monitor can see it.
+    lingers: bool,
+}
+
+/// What a gradual fault grows along.
+enum Ramp {
+    Steps,
+    Time,
+    Fixed(f64),
+}
+
+pub(crate) struct Faults {
+    planned: Vec<Planned>,
+    dice: Dice,
+    service_ms: f64,
+    timeout_ms: u32,
+}
+
+impl Faults {
+    /// The faults of one cycle. Outside `learn`, that is the first.
+    pub fn new(scenario: &Scenario, dice: Dice, cycle: u32) -> Self {
+        let mut planned: Vec<Planned> = Vec::new();
+        for fault in &scenario.spec.faults {
+            let twins = planned.iter().filter(|other| (other.kind, other.targets) == (fault.kind, fault.targets())).count();
+            planned.push(Planned::new(fault, twins as u64, scenario.steps_per_run(), cycle));
+        }
+        planned.retain(|fault| !matches!(fault.ramp, Ramp::Fixed(0.0)));
+        let mocks = &scenario.spec.mocks;
+        Self { planned, dice, service_ms: mocks.service_latency.0 as f64, timeout_ms: mocks.timeout.0 as u32 }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.planned.is_empty()
+    }
+
+    pub fn can_strike(&self, actors: EnumSet<Actor>) -> bool {
+        self.planned.iter().any(|fault| !fault.targets.is_disjoint(actors))
+    }
+
+    /// Everything that is wrong at a task's arrival.
+    pub fn at(&self, moment: Moment) -> Trouble {
+        self.sum(moment, |_| true)
+    }
+
+    /// What is wrong with these actors.
+    pub fn on(&self, actors: EnumSet<Actor>, moment: Moment) -> Trouble {
+        self.sum(moment, |fault| !fault.targets.is_disjoint(actors))
+    }
+
+    /// How far the MII components are down between two tasks.
+    pub fn lingering_fall(&self, moment: Moment) -> Components {
+        self.sum(moment, |fault| fault.lingers).mii_fall
+    }
+
+    pub fn linger(&self) -> bool {
+        self.planned.iter().any(|fault| fault.lingers)
+    }
+
+    #[inline]
+    fn sum(&self, moment: Moment, wanted: impl Fn(&Planned) -> bool) -> Trouble {
+        let mut trouble = Trouble::NONE;
+        for fault in self.planned.iter().filter(|fault| wanted(fault) && fault.is_open(moment)) {
+            let struck = fault.struck(self.dice, moment);
+            if !struck.is_empty() {
+                self.apply(fault, struck, moment, &mut trouble);
+            }
+        }
+        trouble
+    }
+
+    #[inline]
+    fn apply(&self, fault: &Planned, struck: EnumSet<Actor>, moment: Moment, trouble: &mut Trouble) {
+        let (amount, since) = (fault.amount, moment.step - fault.steps.0);
+        let lanes = || {
+            let sentinels = Sentinel::among(struck).iter().map(|sentinel| ENGINES + sentinel as usize);
+            Engine::among(struck).iter().map(|engine| engine as usize).chain(sentinels)
+        };
+        let mut lower = |components: EnumSet<Component>, fall: f64| {
+            components.iter().for_each(|component| trouble.mii_fall[component] = trouble.mii_fall[component].plus(Score::clamped(fall)));
+        };
+        match fault.kind {
+            FaultKind::Flapping if since / fault.period % 2 == 1 => return,
+            FaultKind::RateLimit if f64::from(since % fault.period) < amount => return,
+            FaultKind::Crash | FaultKind::Malformed | FaultKind::Outage | FaultKind::Flapping | FaultKind::Absent => {
+                trouble.down |= struck;
+            }
+            FaultKind::RateLimit => trouble.throttled |= struck,
+            FaultKind::Timeout => self.time_out(struck, trouble),
+            FaultKind::Slow => self.slow_down(struck, amount, trouble),
+            FaultKind::Drift => lanes().for_each(|lane| trouble.drift[lane] += (amount * fault.progress(moment)) as f32),
+            FaultKind::Overconfidence => lanes().for_each(|lane| trouble.inflation[lane] += (1.0 - trouble.inflation[lane]) * amount as f32),
+            FaultKind::Collusion => lanes().for_each(|lane| trouble.colluded[lane] = Some(Score::clamped(amount))),
+            FaultKind::StaleMemory => {
+                lower(Component::Memory.into(), amount);
+                trouble.stale |= Engine::among(struck);
+            }
+            FaultKind::MiiDrop => lower(Component::among(struck), amount),
+            FaultKind::MiiDecay => lower(Component::among(struck), amount * fault.progress(moment)),
+            FaultKind::MiiRecovery => lower(Component::among(struck), amount * (1.0 - fault.progress(moment))),
+            FaultKind::Viral => trouble.velocity = trouble.velocity.max(amount),
+            FaultKind::Overload => trouble.review_capacity = trouble.review_capacity.min(amount as u32),
+            FaultKind::Resume => {}
+        }
+        trouble.kinds |= fault.kind;
+    }
+
+    fn time_out(&self, struck: EnumSet<Actor>, trouble: &mut Trouble) {
+        trouble.down |= struck;
+        trouble.timed_out |= struck;
+        if !services(struck).is_empty() {
+            trouble.service_ms = self.timeout_ms;
+        }
+    }
+
+    fn slow_down(&self, struck: EnumSet<Actor>, factor: f64, trouble: &mut Trouble) {
+        Engine::among(struck).iter().for_each(|engine| trouble.engine_slowness[engine as usize] *= factor as f32);
+        if struck.contains(Actor::Reviewer) {
+            trouble.review_slowness *= factor as f32;
+        }
+        match (self.service_ms * factor) as u32 {
+            _ if services(struck).is_empty() => {}
+            wait_ms if wait_ms > self.timeout_ms => self.time_out(services(struck), trouble),
+            wait_ms => trouble.service_ms = trouble.service_ms.max(wait_ms),
+        }
+    }
+}
+
+fn services(actors: EnumSet<Actor>) -> EnumSet<Actor> {
+    actors - Engine::actors(EnumSet::all()) - Actor::Reviewer
+}
+
+impl Planned {
+    fn new(fault: &Fault, twins: u64, steps_per_run: u32, cycle: u32) -> Self {
+        let ramp = match (fault.cycles(), fault.steps(), fault.until) {
+            (Some((first, last)), ..) if !(first..=last).contains(&cycle) => Ramp::Fixed(0.0),
+            (Some((first, last)), None, None) => Ramp::Fixed(f64::from(cycle - first + 1) / f64::from(last - first + 1)),
+            (_, None, Some(_)) => Ramp::Time,
+            _ => Ramp::Steps,
+        };
+        let on_mii = !Component::among(fault.targets()).is_empty();
+        Self {
+            kind: fault.kind,
+            targets: fault.targets(),
+            key: twins << 48 | (fault.kind as u64) << 40 | fault.targets().as_u64_truncated() << 8,
+            steps: fault.steps().unwrap_or((1, steps_per_run)),
+            time_ms: (fault.from.map_or(0, |from| from.0), fault.until.map_or(u64::MAX, |until| until.0)),
+            ramp,
+            probability: fault.probability,
+            amount: fault.amount(),
+            period: fault.period.map_or(1, Into::into),
+            lingers: on_mii && fault.steps().is_none() && fault.probability.is_none(),
+        }
+    }
+
+    #[inline]
+    fn is_open(&self, moment: Moment) -> bool {
+        (self.steps.0..=self.steps.1).contains(&moment.step) && (self.time_ms.0..self.time_ms.1).contains(&moment.at_ms)
+    }
+
+    /// A fault that its targets share strikes all or none. Any other strikes each on its own draw.
+    #[inline]
+    fn struck(&self, dice: Dice, moment: Moment) -> EnumSet<Actor> {
+        let Some(probability) = self.probability else { return self.targets };
+        let hits = |actor: u64| strikes(dice.rare(Purpose::Fault, [moment.run, moment.step.into(), self.key | actor]), probability);
+        match self.kind {
+            FaultKind::Outage | FaultKind::Collusion | FaultKind::MiiDrop | FaultKind::MiiDecay | FaultKind::MiiRecovery => {
+                if hits(0) { self.targets } else { EnumSet::empty() }
+            }
+            _ => self.targets.iter().filter(|actor| hits(*actor as u64)).collect(),
+        }
+    }
+
+    /// How far through its window the fault is, up to 1.
+    #[inline]
+    fn progress(&self, moment: Moment) -> f64 {
+        match self.ramp {
+            Ramp::Steps => f64::from(moment.step - self.steps.0 + 1) / f64::from(self.steps.1 - self.steps.0 + 1),
+            Ramp::Time => (moment.at_ms - self.time_ms.0) as f64 / (self.time_ms.1 - self.time_ms.0) as f64,
+            Ramp::Fixed(progress) => progress,
+        }
+    }
+}

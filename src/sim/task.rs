@@ -1,0 +1,177 @@
+//! A simulated task, and the events that follow its decision.
+
+use super::scorers::ENGINES;
+use crate::protocol::name::names;
+use crate::protocol::*;
+use crate::scenario::fault::{Actor, FaultKind};
+use enumset::EnumSet;
+use std::hint::select_unpredictable;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct TaskId {
+    /// From 0, though people count from 1.
+    pub run: u64,
+    /// From 1.
+    pub step: u32,
+    pub is_rerun: bool,
+}
+
+impl TaskId {
+    /// `r1-s7`, or `r1-s7-rerun`, as a JSON string.
+    pub fn json(self) -> impl crate::files::json::ToJson {
+        struct Json(TaskId);
+        impl crate::files::json::ToJson for Json {
+            fn write(&self, out: &mut Vec<u8>) {
+                let mut digits = itoa::Buffer::new();
+                out.extend_from_slice(b"\"r");
+                out.extend_from_slice(digits.format(self.0.run + 1).as_bytes());
+                out.extend_from_slice(b"-s");
+                out.extend_from_slice(digits.format(self.0.step).as_bytes());
+                out.extend_from_slice(if self.0.is_rerun { b"-rerun\"" } else { b"\"" });
+            }
+        }
+        Json(self)
+    }
+}
+
+impl std::fmt::Display for TaskId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "run {}, step {}{}", self.run + 1, self.step, if self.is_rerun { " (rerun)" } else { "" })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub id: TaskId,
+    pub at_ms: u64,
+    /// The hidden truth.
+    pub right: bool,
+    pub case: Case<'a>,
+    /// By attempt, then engine.
+    pub latency_ms: [[f32; ENGINES]; 2],
+    pub service_ms: u32,
+    pub faults: EnumSet<FaultKind>,
+    /// Whom an injected fault has taken down.
+    pub down: EnumSet<Actor>,
+    pub review: ReviewPlan,
+}
+
+/// What the reviewer would do with the task.
+#[derive(Clone, Copy)]
+pub(crate) struct ReviewPlan {
+    /// `None` if the reviewer is absent.
+    pub verdict: Option<Verdict>,
+    pub scripted: bool,
+    pub takes_ms: f32,
+    pub capacity: u32,
+}
+
+impl Task<'_> {
+    #[inline]
+    pub fn new(id: TaskId, at_ms: u64, right: bool) -> Self {
+        Self {
+            id,
+            at_ms,
+            right,
+            case: Case::NEUTRAL,
+            latency_ms: [[0.0; ENGINES]; 2],
+            service_ms: 0,
+            faults: EnumSet::empty(),
+            down: EnumSet::empty(),
+            review: ReviewPlan { verdict: None, scripted: false, takes_ms: 0.0, capacity: 0 },
+        }
+    }
+
+    /// How long the decision took: engines are called together, and a retry follows its backoff.
+    #[inline]
+    pub fn took_ms(&self, decision: &Decision, backoff_ms: u64) -> u64 {
+        let slowest = |attempt: usize| {
+            let waits = Engine::ALL.iter().map(|engine| {
+                // Latencies are never negative, so their bits are in the same order as they are.
+                select_unpredictable(decision.panel.asked.contains(*engine), self.latency_ms[attempt][*engine as usize].to_bits(), 0)
+            });
+            u64::from(f32::from_bits(waits.fold(0, u32::max)) as u32)
+        };
+        let retry_ms = if decision.flags.contains(Flag::Retried) { backoff_ms + slowest(1) } else { 0 };
+        slowest(0) + retry_ms + u64::from(self.service_ms)
+    }
+}
+
+/// Engine calls that a decision made.
+#[inline]
+pub(crate) fn engine_calls(decision: &Decision) -> u64 {
+    decision.panel.asked.len() as u64 + u64::from(decision.flags.contains(Flag::Retried))
+}
+
+names! {
+    /// Why a held decision got no answer.
+    pub(crate) Silence "cause" { Absent = "reviewer_absent", QueueFull = "queue_full", Halted = "run_halted" }
+}
+
+/// What happens after a decision, or between two.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Event {
+    /// The ledger took the task's decision or verdict.
+    Recorded(TaskId),
+    LedgerFailed(TaskId),
+    /// Some channels were sent the task, and some of those were down.
+    Sent { task: TaskId, reached: EnumSet<Channel>, missed: EnumSet<Channel> },
+    Reviewed { task: TaskId, verdict: Verdict, released: bool, channels: EnumSet<Channel>, right: bool, waited_ms: u64 },
+    Unanswered(TaskId, Silence),
+    /// A reading between tasks moved the integrity state.
+    Monitored { mii: Score, state: State },
+    Resumed,
+}
+
+/// Hears a run as it happens. What it does not listen to costs nothing.
+pub(crate) trait Listener<'a> {
+    /// Whether to simulate what follows a decision. That never changes a later one.
+    const HEARS_RELEASE: bool = true;
+
+    /// `met` is the integrity state that the task found.
+    fn decided(&mut self, task: &Task<'a>, met: State, decision: &Decision);
+
+    #[inline]
+    fn event(&mut self, _at_ms: u64, _event: Event) {}
+
+    #[inline]
+    fn run_ended(&mut self, _run: u64) {}
+}
+
+impl<'a, A: Listener<'a>, B: Listener<'a>> Listener<'a> for (A, B) {
+    const HEARS_RELEASE: bool = A::HEARS_RELEASE || B::HEARS_RELEASE;
+
+    #[inline]
+    fn decided(&mut self, task: &Task<'a>, met: State, decision: &Decision) {
+        self.0.decided(task, met, decision);
+        self.1.decided(task, met, decision);
+    }
+
+    #[inline]
+    fn event(&mut self, at_ms: u64, event: Event) {
+        self.0.event(at_ms, event);
+        self.1.event(at_ms, event);
+    }
+
+    #[inline]
+    fn run_ended(&mut self, run: u64) {
+        self.0.run_ended(run);
+        self.1.run_ended(run);
+    }
+}
+
+impl<'a, L: Listener<'a>> Listener<'a> for Option<L> {
+    const HEARS_RELEASE: bool = L::HEARS_RELEASE;
+
+    fn decided(&mut self, task: &Task<'a>, met: State, decision: &Decision) {
+        self.iter_mut().for_each(|listener| listener.decided(task, met, decision));
+    }
+
+    fn event(&mut self, at_ms: u64, event: Event) {
+        self.iter_mut().for_each(|listener| listener.event(at_ms, event));
+    }
+
+    fn run_ended(&mut self, run: u64) {
+        self.iter_mut().for_each(|listener| listener.run_ended(run));
+    }
+}
