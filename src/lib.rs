@@ -1,4 +1,5 @@
 #![allow(dead_code, unused_imports)]
+mod calibrate;
 mod error;
 mod files;
 mod layers;

@@ -82,6 +82,8 @@ pub(crate) enum Worlds {
     Main,
     /// For choosing what the main worlds will then certify.
     Fitting,
+    /// For the publish gate, once the tiers are fixed.
+    Gate,
     /// For checking a proposal.
     Fresh,
     /// One cycle of the learning loop, from 1.
@@ -114,8 +116,9 @@ impl Dice {
         let worlds = match worlds {
             Worlds::Main => 0,
             Worlds::Fitting => 1,
-            Worlds::Fresh => 2,
-            Worlds::Cycle(cycle) => 2 + u64::from(cycle),
+            Worlds::Gate => 2,
+            Worlds::Fresh => 3,
+            Worlds::Cycle(cycle) => 3 + u64::from(cycle),
         };
         Self { key: [seed, worlds] }
     }
