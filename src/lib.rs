@@ -1,5 +1,7 @@
 #![allow(dead_code, unused_imports)]
 mod calibrate;
+mod ledger;
+mod replay;
 mod error;
 mod files;
 mod layers;

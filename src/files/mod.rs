@@ -56,3 +56,26 @@ pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
 pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
+
+/// A whole file's bytes.
+pub(crate) fn map(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).in_file(path)
+}
+
+/// Each named file, and each file in a named folder, once and in name order, with whether it was named.
+/// Hidden files and folders are left out.
+pub(crate) fn walk(paths: &[std::path::PathBuf]) -> Result<Vec<(std::path::PathBuf, bool)>> {
+    let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    for path in paths {
+        let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
+            let entry = entry.map_err(|error| Error::new(error.io_error().map_or(error.to_string(), ToString::to_string)).in_file(error.path().unwrap_or(path)))?;
+            if entry.file_type().is_file() && seen.insert(entry.path().canonicalize().in_file(entry.path())?) {
+                found.push((entry.path().to_owned(), entry.depth() == 0));
+            } else if entry.depth() == 0 && !entry.file_type().is_file() && !entry.file_type().is_dir() {
+                return Err(Error::new("this is neither a regular file nor a folder").in_file(path));
+            }
+        }
+    }
+    Ok(found)
+}

@@ -252,3 +252,11 @@ impl Story<'_> {
         self.reason(Reason::Deploy, "intent deploy", always);
     }
 }
+
+/// The note that best says why one case was decided in two ways: one that only the stricter side has.
+pub(crate) fn deciding_note<'a>(before: &'a [Note], after: &'a [Note], after_is_stricter: bool) -> Option<&'a Note> {
+    let (strict, lax) = if after_is_stricter { (after, before) } else { (before, after) };
+    let is_new = |note: &&Note| !lax.iter().any(|other| (other.rule, &other.effect) == (note.rule, &note.effect));
+    let holds_it = |note: &&Note| note.rule == S1 || Reason::find(&note.effect).is_some() || Outcome::find(&note.effect).is_some();
+    strict.iter().filter(is_new).find(holds_it).or_else(|| strict.iter().find(is_new))
+}

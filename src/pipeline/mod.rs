@@ -14,7 +14,7 @@ pub(crate) mod routing;
 pub(crate) mod safe_stop;
 
 pub use explain::Note;
-pub(crate) use explain::{Explained, explain};
+pub(crate) use explain::{deciding_note, explain};
 pub use integrity::IntegrityEngine;
 
 use crate::policy::{Policy, set_of};

@@ -1,0 +1,167 @@
+//! The bodies of the ledger's records.
+
+use super::keys::{Key, KeySource};
+use super::line::RecordType;
+use crate::files::json::{Fields, Object, Plain, Serde, ToJson};
+use crate::policy::Format;
+use crate::protocol::*;
+use crate::scenario::Scenario;
+use crate::sim::{Event, Listener, Task};
+use enum_map::EnumMap;
+use enumset::EnumSet;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// The first record: all that replay needs besides the cases.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub dvasim_ledger: Format,
+    pub tool: String,
+    pub public_key: String,
+    pub key_source: KeySource,
+    pub seed: String,
+    /// The most tasks in one run, if the records come in runs.
+    pub steps_per_run: Option<u32>,
+    /// The components from which drift is measured.
+    pub healthy: Option<Components>,
+    pub policy: serde_json::Value,
+}
+
+impl Header {
+    /// For cases that stand alone.
+    pub fn new(scenario: &Scenario, key: &Key) -> Self {
+        Self {
+            dvasim_ledger: Format,
+            tool: format!("dvasim {}", crate::VERSION),
+            public_key: key.public_hex(),
+            key_source: key.source,
+            seed: scenario.spec.seed.0.to_string(),
+            steps_per_run: None,
+            healthy: None,
+            policy: Serde(scenario.policy()).to_value(),
+        }
+    }
+
+    pub fn for_runs(scenario: &Scenario, key: &Key) -> Self {
+        let (steps_per_run, healthy) = (Some(scenario.steps_per_run()), Some(scenario.spec.mocks.integrity.healthy));
+        Self { steps_per_run, healthy, ..Self::new(scenario, key) }
+    }
+}
+
+/// A decision with everything that it met.
+pub(crate) struct Recorded<'a, I> {
+    pub id: I,
+    /// From 1.
+    pub run: Option<u64>,
+    pub at_ms: Option<u64>,
+    pub met: State,
+    pub is_rerun: bool,
+    pub truth: Option<bool>,
+    pub case: &'a Case<'a>,
+    pub decision: &'a Decision,
+}
+
+/// Records that have a body but no place in the chain yet.
+#[derive(Default)]
+pub(crate) struct Batch {
+    bytes: Vec<u8>,
+    /// Where each body ends, and its hash so far.
+    ends: Vec<(usize, Sha256)>,
+}
+
+impl Batch {
+    pub fn with_capacity(records: usize) -> Self {
+        Self { bytes: Vec::with_capacity(records * 512), ends: Vec::with_capacity(records) }
+    }
+
+    pub(super) fn bodies(&self) -> impl Iterator<Item = (&[u8], Sha256)> {
+        let mut start = 0;
+        self.ends.iter().map(move |(end, hasher)| (&self.bytes[std::mem::replace(&mut start, *end)..*end], hasher.clone()))
+    }
+
+    #[inline]
+    fn push(&mut self, kind: RecordType, fields: impl FnOnce(&mut Object)) {
+        let start = self.bytes.len();
+        fields(Object::new(&mut self.bytes).field("type", kind));
+        self.ends.push((self.bytes.len(), Sha256::new_with_prefix(&self.bytes[start..])));
+    }
+
+    pub(super) fn header(&mut self, header: &Header) {
+        let Header { dvasim_ledger, tool, public_key, key_source, seed, steps_per_run, healthy, policy } = header;
+        self.push(RecordType::Header, |record| {
+            record.field("dvasim_ledger", Serde(dvasim_ledger)).field("tool", tool).field("public_key", public_key);
+            record.field("key_source", key_source).field("seed", seed).field("steps_per_run", steps_per_run);
+            record.field("healthy", Serde(healthy)).field("policy", Serde(policy));
+        });
+    }
+
+    /// Only the answers that were asked for are written: the others never happened.
+    pub fn decision(&mut self, Recorded { id, run, at_ms, met, is_rerun, truth, case, decision }: Recorded<impl ToJson>) {
+        let retries = if decision.flags.contains(Flag::Retried) { case.retries } else { EnumMap::default() };
+        let case = Case { retries, ..*case };
+        self.push(RecordType::Decision, |record| {
+            record.field("id", id).some("run", run).some("at_ms", at_ms).field("state", met);
+            record.some("rerun", is_rerun.then_some(true)).some("truth", truth).field("case", case.json(decision.panel.asked));
+            record.field("result", Fields(|result: &mut Object| decision.write_fields(result, None)));
+        });
+    }
+
+    pub fn review(&mut self, id: impl ToJson, at_ms: Option<u64>, verdict: Verdict, released: bool, channels: EnumSet<Channel>) {
+        self.push(RecordType::Review, |record| {
+            record.field("id", id).some("at_ms", at_ms).field("human", verdict).field("released", released).field("channels", channels);
+        });
+    }
+
+    pub fn resume(&mut self, run: Option<u64>, at_ms: Option<u64>) {
+        self.push(RecordType::Resume, |record| _ = record.some("run", run).some("at_ms", at_ms));
+    }
+
+    pub fn undelivered(&mut self, id: impl ToJson, at_ms: Option<u64>, missed: EnumSet<Channel>) {
+        let cause = Plain(if missed.is_empty() { "ledger_down" } else { "channel_down" });
+        self.push(RecordType::Undelivered, |record| {
+            record.field("id", id).some("at_ms", at_ms).field("cause", cause).some("channels", Some(missed).filter(|set| !set.is_empty()));
+        });
+    }
+}
+
+/// Records a stretch of a simulation.
+pub(crate) struct RunRecorder {
+    pub batch: Batch,
+    /// From 1.
+    run: u64,
+}
+
+impl RunRecorder {
+    pub fn new(first_run: u64, decisions: usize) -> Self {
+        Self { batch: Batch::with_capacity(2 * decisions), run: first_run + 1 }
+    }
+}
+
+impl Listener<'_> for RunRecorder {
+    fn decided(&mut self, task: &Task, met: State, decision: &Decision) {
+        let (id, run, at_ms) = (task.id.json(), Some(self.run), Some(task.at_ms));
+        self.batch.decision(Recorded { id, run, at_ms, met, is_rerun: task.id.is_rerun, truth: Some(task.right), case: &task.case, decision });
+    }
+
+    #[inline]
+    fn event(&mut self, at_ms: u64, event: Event) {
+        let (batch, run) = (&mut self.batch, self.run);
+        match event {
+            Event::Reviewed { task, verdict, released, channels, .. } => batch.review(task.json(), Some(at_ms), verdict, released, channels),
+            Event::LedgerFailed(task) => batch.undelivered(task.json(), Some(at_ms), EnumSet::empty()),
+            Event::Sent { task, missed, .. } if !missed.is_empty() => batch.undelivered(task.json(), Some(at_ms), missed),
+            Event::Unanswered(task, cause) => {
+                batch.push(RecordType::Unanswered, |record| _ = record.field("id", task.json()).field("at_ms", at_ms).field("cause", cause));
+            }
+            Event::Monitored { mii, state } => {
+                batch.push(RecordType::Monitor, |record| _ = record.field("run", run).field("at_ms", at_ms).field("mii", mii).field("state", state));
+            }
+            Event::Resumed => batch.resume(Some(run), Some(at_ms)),
+            Event::Sent { .. } | Event::Recorded(_) => {}
+        }
+    }
+
+    fn run_ended(&mut self, run: u64) {
+        self.run = run + 2;
+    }
+}

@@ -1,0 +1,70 @@
+//! Tells a file's format, and how its records are laid out, from its first bytes.
+
+use super::formats::{self, Format};
+use crate::error::{InFile, Result};
+use crate::files;
+use crate::ledger::line::Line;
+use serde_json::{Map, Value};
+use std::io::Read;
+use std::path::Path;
+
+const HEAD_BYTES: u64 = 1 << 18;
+/// A damaged first record must not hide what a file is.
+const RECORDS_TRIED: usize = 20;
+
+pub(crate) enum Recognised {
+    OwnLedger,
+    Lines(&'static Format),
+    /// Records in a JSON array that opens just before this offset, or one after another if that is 0.
+    List(&'static Format, usize),
+    Manifest,
+    ChainInfo,
+    /// Not a ledger, and why.
+    Other(String),
+}
+
+pub(crate) fn recognise(path: &Path) -> Result<Recognised> {
+    let mut head = Vec::new();
+    files::open_text(path)?.take(HEAD_BYTES).read_to_end(&mut head).in_file(path)?;
+    let lines = || head.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| line.starts_with(b"{")).take(RECORDS_TRIED);
+    if head.starts_with(br#"{"type":"header","dvasim_ledger""#) || lines().any(|line| Line::split(line).is_some()) {
+        return Ok(Recognised::OwnLedger);
+    }
+    if let Some(format) = lines().find_map(|line| format_of(&serde_json::from_slice(line).ok()?)) {
+        return Ok(Recognised::Lines(format));
+    }
+    let start = list_start(&head);
+    let objects = memchr::memchr_iter(b'{', &head[start..]).map(|offset| first_object(&head[start + offset..]));
+    let mut objects = objects.take(if start == 0 { 1 } else { RECORDS_TRIED }).flatten().peekable();
+    let has = |object: Option<&Map<_, _>>, key| object.is_some_and(|object| object.contains_key(key));
+    Ok(match objects.peek() {
+        first if has(first, "chain_tip_hash") => Recognised::Manifest,
+        first if has(first, "chain_length") && has(first, "latest_hash") => Recognised::ChainInfo,
+        _ => match objects.find_map(|object| format_of(&object)) {
+            Some(format) => Recognised::List(format, start),
+            None if head.trim_ascii().is_empty() => Recognised::Other("it is empty".into()),
+            None => match serde_json::from_slice::<serde::de::IgnoredAny>(&head) {
+                Err(error) if head.trim_ascii_start().starts_with(b"{") && error.is_eof() && head.len() < HEAD_BYTES as usize => {
+                    Recognised::Other(format!("it is JSON that is cut short ({error})"))
+                }
+                _ => Recognised::Other("its content is no ledger format that dvasim knows".into()),
+            },
+        },
+    })
+}
+
+fn format_of(record: &Map<String, Value>) -> Option<&'static Format> {
+    formats::ALL.into_iter().find(|format| (format.recognises)(record))
+}
+
+fn first_object(text: &[u8]) -> Option<Map<String, Value>> {
+    serde_json::Deserializer::from_slice(text).into_iter().next()?.ok()
+}
+
+/// Just inside the array that is the whole document, its `events`, or a schema's `examples`.
+fn list_start(head: &[u8]) -> usize {
+    let after = |text: &[u8], mark: &[u8]| text.trim_ascii_start().strip_prefix(mark).map(|rest| head.len() - rest.len());
+    let is_record = first_object(head).is_some_and(|object| format_of(&object).is_some());
+    let under = |key: &&str| after(&head[after(&head[memchr::memmem::find(head, key.as_bytes())? + key.len()..], b":")?..], b"[");
+    after(head, b"[").or_else(|| ["\"events\"", "\"examples\""].iter().filter(|_| !is_record).find_map(under)).unwrap_or(0)
+}

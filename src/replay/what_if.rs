@@ -1,0 +1,87 @@
+//! Which recorded decisions another policy would change.
+
+use super::finding::{Direction, strictness};
+use super::own::Decided;
+use crate::pipeline;
+use crate::policy::{Override, Policy};
+use crate::protocol::*;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+const LISTED_MAX: usize = 100_000;
+
+#[derive(Default, Serialize)]
+pub(crate) struct WhatIf {
+    pub overrides: Vec<Override>,
+    pub decisions: u64,
+    pub changed: u64,
+    pub undetermined: u64,
+    /// By direction, then by rule.
+    pub by_rule: BTreeMap<&'static str, BTreeMap<Rule, u64>>,
+    pub changes: Vec<Change>,
+    /// The run whose halts no longer match the record's.
+    #[serde(skip)]
+    diverged_run: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Change {
+    pub file: String,
+    pub record: u64,
+    pub id: String,
+    pub from: Outcome,
+    /// `None` if it is undetermined.
+    pub to: Option<Outcome>,
+    /// "laxer", "stricter", "neither" or "undetermined".
+    pub direction: &'static str,
+    pub rule: Rule,
+    pub why: String,
+}
+
+pub(super) struct Redecided {
+    record: u64,
+    run: Option<u64>,
+    from: Outcome,
+    id: String,
+    change: Option<(Option<Outcome>, Rule, String)>,
+    halt_differs: bool,
+}
+
+pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Decided) -> Redecided {
+    let new = pipeline::decide(other, old.case, &old.met);
+    let unasked = new.panel.asked - old.decision.panel.asked;
+    let change = if !unasked.is_empty() {
+        Some((None, Rule::E0, format!("it needs {}, which was never asked", name::listed(unasked))))
+    } else if new.flags.contains(Flag::Retried) && !old.decision.flags.contains(Flag::Retried) {
+        Some((None, Rule::E1, "it needs a retry that was never made".into()))
+    } else if old.met.state == State::Halted && recorded.integrity != other.integrity {
+        Some((None, Rule::M5, "it met a halt that the other policy might not have made".into()))
+    } else {
+        (new.outcome != old.decision.outcome).then(|| {
+            let sides = [(recorded, old.decision), (other, &new)].map(|(policy, decision)| pipeline::explain(policy, old.case, &old.met, decision).notes);
+            let note = pipeline::deciding_note(&sides[0], &sides[1], strictness(new.outcome) >= strictness(old.decision.outcome));
+            (Some(new.outcome), note.map_or(Rule::H2, |note| note.rule), note.map(ToString::to_string).unwrap_or_default())
+        })
+    };
+    let halt_differs = (new.outcome == Outcome::Halted) != (old.decision.outcome == Outcome::Halted);
+    let id = if change.is_some() || recorded.integrity != other.integrity { old.id_text() } else { String::new() };
+    Redecided { record, run: old.run, from: old.decision.outcome, id, change, halt_differs }
+}
+
+impl WhatIf {
+    pub(super) fn add(&mut self, file: &str, Redecided { record, run, from, id, mut change, halt_differs }: Redecided) {
+        self.decisions += 1;
+        if run.is_some() && run == self.diverged_run {
+            change = Some((None, Rule::M5, "an earlier task of its run halts under one policy only".into()));
+        } else if halt_differs {
+            self.diverged_run = run;
+        }
+        let Some((to, rule, why)) = change else { return };
+        *if to.is_some() { &mut self.changed } else { &mut self.undetermined } += 1;
+        let direction = to.map_or("undetermined", |to| Direction::of(strictness(to), strictness(from)).name());
+        *self.by_rule.entry(direction).or_default().entry(rule).or_default() += 1;
+        if self.changes.len() < LISTED_MAX {
+            self.changes.push(Change { file: file.into(), record, id, from, to, direction, rule, why });
+        }
+    }
+}
