@@ -60,6 +60,12 @@ impl Error {
         self
     }
 
+    /// Without the list of what was expected.
+    pub(crate) fn brief(&self) -> Self {
+        let cause = self.0.cause.split(", expected").next().unwrap_or_default().to_owned();
+        Self(Box::new(Parts { cause, ..*self.0.clone() }))
+    }
+
     pub(crate) fn cause(&self) -> &str {
         &self.0.cause
     }

@@ -1,7 +1,28 @@
-#![allow(dead_code, unused_imports)]
-mod calibrate;
-mod ledger;
-mod replay;
+//! Deterministic simulation of the Mobius DVA/MEMT protocol, which sends a request to several AI
+//! engines, scores the result, and releases it or calls a human.
+//!
+//! A [`Scenario`] holds seeded mocks, a script, faults and a [`Policy`]. The same scenario always gives
+//! the same result, so a snapshot of it guards a policy:
+//!
+//! ```
+//! let scenario = dvasim::Scenario::parse(r#"
+//!     extends = "builtin:quiet"
+//!     [[steps]]
+//!     case.engines = { openai = 0.92, claude = 0.93 }
+//!     expect.reasons = ["below_threshold"]
+//! "#)?;
+//! scenario.check()?;
+//! assert!(scenario.snapshot().contains("G3 below_threshold: GI 0.925"));
+//! # Ok::<(), dvasim::Error>(())
+//! ```
+//!
+//! With `default-features = false` there is no polars, no plotting and no server. The library never
+//! reads the environment.
+
+#![warn(missing_docs)]
+// The command is the only caller of much that the light library shares a file with.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod error;
 mod files;
 mod layers;
@@ -12,8 +33,39 @@ mod protocol;
 mod scenario;
 mod sim;
 mod stats;
+mod suite;
 mod table;
+mod trace;
+
+#[cfg(feature = "cli")]
+mod calibrate;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod explore;
+#[cfg(feature = "cli")]
+mod export;
+#[cfg(feature = "cli")]
+mod ledger;
+#[cfg(feature = "cli")]
+mod replay;
+#[cfg(feature = "cli")]
+mod report;
+#[cfg(feature = "cli")]
+mod research;
+#[cfg(feature = "cli")]
+mod serve;
+
 pub use error::{Error, Result};
-pub use policy::Policy;
-pub use scenario::Scenario;
+pub use pipeline::IntegrityEngine;
+pub use policy::{Override, Policy};
+pub use protocol::{
+    Action, Band, Channel, Confidence, Decision, Drift, Engine, Flag, Integrity, Intent, Kind, Outcome,
+    Panel, Reason, Risk, Route, Rule, SafeStop, Score, Scoring, State, StopAction, Tier, Trigger, Verdict,
+};
+pub use scenario::{EngineCall, EngineModel, Scenario};
+pub use sim::{Summary, TierSummary};
+
+/// This release. The same version, scenario, policy and seed give the same bytes.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -21,7 +21,8 @@ pub(crate) fn map_in_order<T, U>(
         while let Some((index, item)) = { items.lock().ok().and_then(|mut items| items.next()) } {
             let result = work(item);
             let waiting = |turn: &mut Turn<_>| turn.index != index && turn.outcome.is_ok();
-            let Some(mut turn) = turn.lock().ok().and_then(|turn| turn_changed.wait_while(turn, waiting).ok())
+            let Some(mut turn) =
+                turn.lock().ok().and_then(|turn| turn_changed.wait_while(turn, waiting).ok())
             else {
                 return;
             };

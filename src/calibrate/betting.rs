@@ -68,7 +68,10 @@ impl RunSums {
             approved += tied.len() as i64;
             wrong += tied.iter().filter(|(_, right)| !right).count() as i64;
             let margin = game.margin(wrong as f64, approved as f64);
-            let now = Sums(Ratio::unit(wrong, approved), STAKES.map(|stake| libm::floor(libm::log1p(stake * margin) * UNIT) as i64));
+            let now = Sums(
+                Ratio::unit(wrong, approved),
+                STAKES.map(|stake| libm::floor(libm::log1p(stake * margin) * UNIT) as i64),
+            );
             let point = usize::from(tied[0].0);
             self.changes.0[point].merge(now);
             self.changes.0[point].merge(Sums(-before.0, before.1.map(|log| -log)));
@@ -117,7 +120,8 @@ impl Bet {
             (logs[start..].iter().take_while(passes).count(), logs[start])
         };
         let promises = logs(pilot).each_ref().map(promise);
-        let stake = (1..STAKES.len()).fold(0, |best, stake| if promises[stake] > promises[best] { stake } else { best });
+        let stake = (1..STAKES.len())
+            .fold(0, |best, stake| if promises[stake] > promises[best] { stake } else { best });
         Self { pilot_margins, logs: std::mem::take(&mut logs(test)[stake]) }
     }
 }
@@ -137,7 +141,8 @@ fn strictest_best(value: impl Fn(usize) -> f64) -> usize {
 /// The points certified in every source. The first unsafe point of the walk is unsafe in some source,
 /// whose test must pass for the walk to go on, so several sources need no split of delta.
 pub(super) fn certified(bets: &[Bet], delta: f64) -> impl Iterator<Item = usize> {
-    let start = strictest_best(|point| bets.iter().map(|bet| bet.pilot_margins[point]).fold(f64::INFINITY, f64::min));
+    let start =
+        strictest_best(|point| bets.iter().map(|bet| bet.pilot_margins[point]).fold(f64::INFINITY, f64::min));
     (start..POINTS).take_while(move |point| bets.iter().all(|bet| bet.logs[*point] >= -libm::log(delta)))
 }
 

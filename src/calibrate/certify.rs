@@ -56,17 +56,23 @@ impl Claim<'_> {
         if !points.is_empty() {
             return Finding::Certified(points);
         }
-        let more = |evidence: &&ScopeEvidence| Some((self.scale_needed(evidence)? - 1.0) * evidence.performance.cases as f64);
+        let more = |evidence: &&ScopeEvidence| {
+            Some((self.scale_needed(evidence)? - 1.0) * evidence.performance.cases as f64)
+        };
         let needs: Option<Vec<f64>> = self.evidence.iter().map(more).collect();
-        needs.map_or(Finding::Unattainable, |needs| Finding::NeedsMoreRows(two_digits_up(needs.into_iter().fold(1.0, f64::max))))
+        needs.map_or(Finding::Unattainable, |needs| {
+            Finding::NeedsMoreRows(two_digits_up(needs.into_iter().fold(1.0, f64::max)))
+        })
     }
 
     /// The smallest alpha, to four places, at which this data would certify some threshold.
     pub fn smallest_alpha(&self) -> Option<f64> {
         let certifies = |steps: f64| !self.certified(steps.ceil() / 1e4, 1).is_empty();
-        let own = Some(self.alpha).filter(|alpha| !self.evidence.is_empty() && !self.certified(*alpha, 1).is_empty());
+        let own = Some(self.alpha)
+            .filter(|alpha| !self.evidence.is_empty() && !self.certified(*alpha, 1).is_empty());
         let most = own.map_or(9999.0, |alpha| (alpha * 1e4).floor());
-        let found = (!self.evidence.is_empty() && most >= 1.0 && certifies(most)).then(|| bisect(0.0, most, 15, certifies).ceil() / 1e4);
+        let found = (!self.evidence.is_empty() && most >= 1.0 && certifies(most))
+            .then(|| bisect(0.0, most, 15, certifies).ceil() / 1e4);
         found.or(own)
     }
 
@@ -74,10 +80,14 @@ impl Claim<'_> {
         match self.unit {
             Unit::Row => {
                 let ScopeEvidence { candidates, performance, .. } = self.evidence[0];
-                ladder::certified(&candidates.curve(), performance.cases, alpha, self.delta, 1.0).take(points_max).collect()
+                ladder::certified(&candidates.curve(), performance.cases, alpha, self.delta, 1.0)
+                    .take(points_max)
+                    .collect()
             }
             Unit::Run { rows_max } => {
-                let bet = |evidence: &&ScopeEvidence| Bet::new(&evidence.runs[0], Game { alpha, rows_max }, self.delta, alpha == self.alpha);
+                let bet = |evidence: &&ScopeEvidence| {
+                    Bet::new(&evidence.runs[0], Game { alpha, rows_max }, self.delta, alpha == self.alpha)
+                };
                 let bets: Vec<_> = self.evidence.iter().map(bet).collect();
                 betting::certified(&bets, self.delta).take(points_max).collect()
             }
@@ -90,16 +100,24 @@ impl Claim<'_> {
         let rows_min = ladder::rows_min(self.alpha, self.delta);
         // A handful of right answers at the very top promises nothing.
         let enough = rows_min.min(cases as f64 / 5.0);
-        let promising = curve.iter().any(|passed| passed.approved as f64 >= enough && passed.error_rate().is_some_and(|rate| rate < self.alpha));
+        let promising = curve.iter().any(|passed| {
+            passed.approved as f64 >= enough && passed.error_rate().is_some_and(|rate| rate < self.alpha)
+        });
         let estimate = match self.unit {
             _ if !promising => None,
             Unit::Row => {
-                let certifies = |scale| ladder::certified(&curve, cases, self.alpha, self.delta, scale).next().is_some();
-                let mut doublings = std::iter::successors(Some(2.0), |scale| Some(scale * 2.0)).take_while(|scale| *scale < SCALE_MAX);
-                doublings.find(|scale| certifies(*scale)).map(|enough| bisect(enough / 2.0, enough, 8, certifies))
+                let certifies =
+                    |scale| ladder::certified(&curve, cases, self.alpha, self.delta, scale).next().is_some();
+                let mut doublings = std::iter::successors(Some(2.0), |scale| Some(scale * 2.0))
+                    .take_while(|scale| *scale < SCALE_MAX);
+                doublings
+                    .find(|scale| certifies(*scale))
+                    .map(|enough| bisect(enough / 2.0, enough, 8, certifies))
             }
             // The pilot can miss a point at which the test would have passed, so never promise less than this.
-            Unit::Run { .. } => betting::scale_needed(&evidence.runs[0], self.delta).map(|scale| scale.max(1.25)),
+            Unit::Run { .. } => {
+                betting::scale_needed(&evidence.runs[0], self.delta).map(|scale| scale.max(1.25))
+            }
         };
         // So few rows that they are no evidence against the tier either.
         let all = curve[grid::POINTS - 1];

@@ -122,7 +122,14 @@ impl<'a> Gatherer<'a> {
 
     /// Adds a case to `tier`. One that fell to another tier is approved, if at all, by that tier's threshold.
     #[inline]
-    pub fn add_decision(&mut self, tier: Tier, case: &Case, decision: &Decision, right: bool, group: Option<u32>) {
+    pub fn add_decision(
+        &mut self,
+        tier: Tier,
+        case: &Case,
+        decision: &Decision,
+        right: bool,
+        group: Option<u32>,
+    ) {
         let (Some(slot), Some(route)) = (self.plan.slot(Some(tier)), decision.route) else { return };
         let here = decision.tier == Some(tier);
         let (approved, reviewed) = (decision.is_approved() & here, decision.awaits_review());
@@ -153,7 +160,14 @@ impl<'a> Gatherer<'a> {
 
     /// Adds a score that went through no pipeline.
     #[inline]
-    pub fn add_score(&mut self, tier: Option<Tier>, domain: Option<&str>, score: Option<Score>, right: bool, group: Option<u32>) {
+    pub fn add_score(
+        &mut self,
+        tier: Option<Tier>,
+        domain: Option<&str>,
+        score: Option<Score>,
+        right: bool,
+        group: Option<u32>,
+    ) {
         let Some(slot) = self.plan.slot(tier) else { return };
         let sighting = Sighting::of_score(score, super::plan::bar(self.policy, tier, domain).score(), right);
         self.add(slot, domain, sighting, group);
@@ -167,7 +181,8 @@ impl<'a> Gatherer<'a> {
         if let Some(group) = group {
             let performance = &mut self.evidence.groups[group as usize][slot];
             sighting.count(performance);
-            performance.errors += Ratio::unit((sighting.approved & !sighting.right).into(), sighting.approved.into());
+            performance.errors +=
+                Ratio::unit((sighting.approved & !sighting.right).into(), sighting.approved.into());
         }
     }
 
@@ -186,10 +201,14 @@ impl<'a> Gatherer<'a> {
     }
 
     pub fn end_run(&mut self, is_pilot: bool) {
-        for ((evidence, open), scope) in self.evidence.scopes.iter_mut().zip(&mut self.open).zip(&self.plan.scopes) {
-            evidence.performance.errors += Ratio::unit(std::mem::take(&mut open.wrong), std::mem::take(&mut open.approved));
+        for ((evidence, open), scope) in
+            self.evidence.scopes.iter_mut().zip(&mut self.open).zip(&self.plan.scopes)
+        {
+            evidence.performance.errors +=
+                Ratio::unit(std::mem::take(&mut open.wrong), std::mem::take(&mut open.approved));
             if let (Unit::Run { rows_max }, Some(runs)) = (self.plan.unit, evidence.runs.first_mut()) {
-                runs[usize::from(!is_pilot)].add_run(Game { alpha: scope.alpha, rows_max }, &mut open.candidates);
+                runs[usize::from(!is_pilot)]
+                    .add_run(Game { alpha: scope.alpha, rows_max }, &mut open.candidates);
                 open.candidates.clear();
             }
         }

@@ -6,8 +6,10 @@ use crate::sim::Merge;
 use serde::{Deserialize, Serialize};
 
 /// Billionths below 1.
-const TAIL: [u64; 19] =
-    [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000, 200_000, 500_000];
+const TAIL: [u64; 19] = [
+    0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000, 200_000,
+    500_000,
+];
 const STEP: u64 = 1_000_000;
 pub(crate) const POINTS: usize = TAIL.len() + 1000;
 
@@ -20,7 +22,11 @@ pub(crate) fn threshold(point: usize) -> Score {
 #[inline]
 pub(crate) fn point(score: Score) -> usize {
     let below_one = Score::SCALE - score.nanos();
-    if below_one < STEP { TAIL.partition_point(|gap| *gap < below_one) } else { TAIL.len() - 1 + below_one.div_ceil(STEP) as usize }
+    if below_one < STEP {
+        TAIL.partition_point(|gap| *gap < below_one)
+    } else {
+        TAIL.len() - 1 + below_one.div_ceil(STEP) as usize
+    }
 }
 
 /// A value for each point, stored without those that are empty.
@@ -82,7 +88,8 @@ impl Passed {
 
     /// Whether independent rows show, at level delta, that the true error rate is above alpha.
     pub fn is_shown_above(self, alpha: f64, delta: f64) -> bool {
-        self.wrong > 0 && 1.0 - crate::stats::binomial_cdf(self.wrong as f64 - 1.0, self.approved as f64, alpha) <= delta
+        self.wrong > 0
+            && 1.0 - crate::stats::binomial_cdf(self.wrong as f64 - 1.0, self.approved as f64, alpha) <= delta
     }
 }
 
@@ -93,7 +100,10 @@ impl Histogram {
     }
 
     pub fn curve(&self) -> Vec<Passed> {
-        self.running_sums().into_iter().map(|[wrong, right]| Passed { approved: wrong + right, wrong }).collect()
+        self.running_sums()
+            .into_iter()
+            .map(|[wrong, right]| Passed { approved: wrong + right, wrong })
+            .collect()
     }
 
     pub fn total(&self) -> u64 {

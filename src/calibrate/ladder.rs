@@ -12,7 +12,13 @@ pub(super) fn rows_min(alpha: f64, delta: f64) -> f64 {
 ///
 /// The walk gains a share of delta at each of a few starts, which depend on scores only. It keeps
 /// its level while tests pass, and loses it at a failure.
-pub(super) fn certified(curve: &[Passed], rows: u64, alpha: f64, delta: f64, scale: f64) -> impl Iterator<Item = usize> {
+pub(super) fn certified(
+    curve: &[Passed],
+    rows: u64,
+    alpha: f64,
+    delta: f64,
+    scale: f64,
+) -> impl Iterator<Item = usize> {
     let (first, least) = (rows as f64 * scale / 5.0, rows_min(alpha, delta));
     let thirds = std::iter::successors(Some(first), |start| Some(start / 3.0));
     let mut starts: Vec<_> = thirds.take_while(|start| *start >= 2.0 * least).collect();

@@ -42,7 +42,15 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { alphas: Vec::new(), delta: 0.05, per_domain: false, publish_alpha: None, fit_weights: false, wrong_cost: 10.0, review_cap: None }
+        Self {
+            alphas: Vec::new(),
+            delta: 0.05,
+            per_domain: false,
+            publish_alpha: None,
+            fit_weights: false,
+            wrong_cost: 10.0,
+            review_cap: None,
+        }
     }
 }
 
@@ -60,7 +68,8 @@ impl<'a> Study<'a> {
     /// The thresholds must hold in every source. There is at least one, and it is the one shown.
     pub fn new(sources: &'a [&'a dyn Source], current: &'a Policy, options: &'a Options) -> Result<Self> {
         let plan = Plan::new(sources, current, options)?;
-        let candidate = if options.fit_weights { weights::fit(sources[0], &plan, current)? } else { current.clone() };
+        let candidate =
+            if options.fit_weights { weights::fit(sources[0], &plan, current)? } else { current.clone() };
         Ok(Self { sources, options, current, candidate, plan })
     }
 
@@ -76,41 +85,75 @@ impl<'a> Study<'a> {
     /// Delta is split over the claims. In recorded data, which scopes have rows does not depend on labels.
     fn delta_each(&self, evidence: &[Evidence]) -> f64 {
         let claimed = |(index, scope): &(usize, &ScopeEvidence)| {
-            if Some(*index) == self.plan.gate_scope { self.plan.certifies_gate } else { self.sources[0].is_simulated() || scope.performance.cases > 0 }
+            if Some(*index) == self.plan.gate_scope {
+                self.plan.certifies_gate
+            } else {
+                self.sources[0].is_simulated() || scope.performance.cases > 0
+            }
         };
         self.options.delta / evidence[0].scopes.iter().enumerate().filter(claimed).count().max(1) as f64
     }
 
     fn claim<'e>(&self, evidence: &'e [Evidence], scope: usize, delta: f64) -> Claim<'e> {
-        let evidence = evidence.iter().map(|each| &each.scopes[scope]).filter(|each| each.performance.cases > 0).collect();
+        let evidence = evidence
+            .iter()
+            .map(|each| &each.scopes[scope])
+            .filter(|each| each.performance.cases > 0)
+            .collect();
         Claim { evidence, unit: self.plan.unit, alpha: self.plan.scopes[scope].alpha, delta }
     }
 
     fn result(&self, evidence: &[Evidence], scope: usize, delta: f64) -> ScopeResult {
         let claim = self.claim(evidence, scope, delta);
-        ScopeResult::new(&self.plan.scopes[scope], claim.finding(), claim.smallest_alpha(), &evidence[0].scopes[scope])
+        ScopeResult::new(
+            &self.plan.scopes[scope],
+            claim.finding(),
+            claim.smallest_alpha(),
+            &evidence[0].scopes[scope],
+        )
     }
 
     /// Everything that follows the main pass, which has one piece of evidence for each source.
     pub fn conclude(self, mut evidence: Vec<Evidence>) -> Result<Calibration> {
         let (plan, shown, delta) = (&self.plan, self.sources[0], self.delta_each(&evidence));
         let tier_scopes = plan.gate_scope.unwrap_or(plan.scopes.len());
-        let mut results: Vec<_> = (0..tier_scopes).into_par_iter().map(|scope| self.result(&evidence, scope, delta)).collect();
-        let (mut proposal, mut notes) = proposal::propose(&self.candidate, results.iter().map(|result| (&result.subject, &result.finding)));
+        let mut results: Vec<_> =
+            (0..tier_scopes).into_par_iter().map(|scope| self.result(&evidence, scope, delta)).collect();
+        let (mut proposal, mut notes) = proposal::propose(
+            &self.candidate,
+            results.iter().map(|result| (&result.subject, &result.finding)),
+        );
         if let Some(scope) = plan.gate_scope {
             results.push(self.study_gate(scope, delta, &mut proposal, &mut notes)?);
         }
 
-        let unfitted = self.options.fit_weights.then(|| self.gather(self.current, Worlds::Main)).transpose()?;
+        let unfitted =
+            self.options.fit_weights.then(|| self.gather(self.current, Worlds::Main)).transpose()?;
         let checks = self.gather(&proposal, Worlds::Fresh)?;
         for (scope, result) in results.iter_mut().enumerate() {
-            result.current = (result.subject.bar(self.current), unfitted.as_ref().unwrap_or(&evidence)[0].scopes[scope].performance);
+            result.current = (
+                result.subject.bar(self.current),
+                unfitted.as_ref().unwrap_or(&evidence)[0].scopes[scope].performance,
+            );
             result.proposed = (result.subject.bar(&proposal), checks[0].scopes[scope].performance);
-            let point = unfitted.as_ref().map(|unfitted| (self.claim(unfitted, scope, delta).finding().point(), &unfitted[0]));
-            result.approved_unfitted = point.map(|(point, unfitted)| point.map_or(0, |point| unfitted.scopes[scope].candidates.curve()[point].approved));
+            let point = unfitted
+                .as_ref()
+                .map(|unfitted| (self.claim(unfitted, scope, delta).finding().point(), &unfitted[0]));
+            result.approved_unfitted = point.map(|(point, unfitted)| {
+                point.map_or(0, |point| unfitted.scopes[scope].candidates.curve()[point].approved)
+            });
         }
-        let stress = |name: String, evidence: &Evidence| Stress { name, scopes: evidence.scopes.iter().map(|scope| scope.performance).collect() };
-        let mut stresses: Vec<_> = self.sources.iter().zip(&checks).skip(1).map(|(source, check)| stress(source.provenance().name, check)).collect();
+        let stress = |name: String, evidence: &Evidence| Stress {
+            name,
+            scopes: evidence.scopes.iter().map(|scope| scope.performance).collect(),
+        };
+        let mut stresses: Vec<_> = self
+            .sources
+            .iter()
+            .zip(&checks)
+            .skip(1)
+            .map(|(source, check)| stress(source.provenance().name, check))
+            .collect();
         for (name, world) in shown.worse_worlds() {
             stresses.push(stress(name, &world.gather(plan, &proposal, Worlds::Fresh)?));
         }
@@ -118,7 +161,11 @@ impl<'a> Study<'a> {
             simulated: shown.is_simulated(),
             sources: self.sources.iter().map(|source| source.provenance()).collect(),
             rankings: shown.rankings(&self.candidate),
-            not_applicable: Tier::ALL.iter().copied().filter(|tier| plan.slot(None).or(plan.slot(Some(*tier))).is_none()).collect(),
+            not_applicable: Tier::ALL
+                .iter()
+                .copied()
+                .filter(|tier| plan.slot(None).or(plan.slot(Some(*tier))).is_none())
+                .collect(),
             groups: checks.into_iter().next().map(|check| check.groups).unwrap_or_default(),
             diagnostics: evidence.swap_remove(0).tiers,
             options: self.options.clone(),
@@ -132,7 +179,13 @@ impl<'a> Study<'a> {
     }
 
     /// The gate's curve comes from worlds of its own, with the tiers' thresholds fixed and the gate open.
-    fn study_gate(&self, scope: usize, delta: f64, proposal: &mut Policy, notes: &mut Vec<String>) -> Result<ScopeResult> {
+    fn study_gate(
+        &self,
+        scope: usize,
+        delta: f64,
+        proposal: &mut Policy,
+        notes: &mut Vec<String>,
+    ) -> Result<ScopeResult> {
         let mut open = proposal.clone();
         open.gate.publish = Score::ZERO;
         let result = self.result(&self.gather(&open, Worlds::Gate)?, scope, delta);
@@ -140,7 +193,8 @@ impl<'a> Study<'a> {
             notes.push("Published cases are the publish gate's claim, so the tiers' claims cover research and code only.".into());
             match result.finding.threshold() {
                 Some(threshold) => proposal.gate.publish = threshold,
-                None => notes.push(format!("No publish gate is certified, so it stays at {}.", proposal.gate.publish)),
+                None => notes
+                    .push(format!("No publish gate is certified, so it stays at {}.", proposal.gate.publish)),
             }
         }
         Ok(result)

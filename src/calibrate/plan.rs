@@ -19,7 +19,9 @@ const TIER_OF_ONE_SCORE: Tier = Tier::Full;
 pub(crate) enum Unit {
     Row,
     /// A simulation's run, or a table's cluster.
-    Run { rows_max: u64 },
+    Run {
+        rows_max: u64,
+    },
 }
 
 impl Unit {
@@ -32,7 +34,10 @@ impl Unit {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Subject {
     /// With no tier, a single score.
-    Tier { tier: Option<Tier>, domain: Option<String> },
+    Tier {
+        tier: Option<Tier>,
+        domain: Option<String>,
+    },
     PublishGate,
 }
 
@@ -73,13 +78,17 @@ impl Plan {
         let first = sources[0];
         let tiers = first.tiers(policy);
         if tiers.is_empty() {
-            return Err(Error::new("no tier can approve anything with these engines").fix("to certify one column alone, use --score"));
+            return Err(Error::new("no tier can approve anything with these engines")
+                .fix("to certify one column alone, use --score"));
         }
         // A domain with a threshold of its own is not covered by its tier's, so it gets its own claim.
-        let mut domains: Vec<_> = policy.tiers.values().flat_map(|rules| rules.domains.0.keys().cloned()).collect();
+        let mut domains: Vec<_> =
+            policy.tiers.values().flat_map(|rules| rules.domains.0.keys().cloned()).collect();
         if options.per_domain {
             let always_reviewed = |domain: &String| tiers[0].is_some() && is_high_risk_domain(policy, domain);
-            domains.extend(sources.iter().flat_map(|source| source.domains()).filter(|domain| !always_reviewed(domain)));
+            domains.extend(
+                sources.iter().flat_map(|source| source.domains()).filter(|domain| !always_reviewed(domain)),
+            );
         }
         domains.sort();
         domains.dedup();
@@ -94,16 +103,22 @@ impl Plan {
         let mut scopes: Vec<_> = tiers.iter().flat_map(scopes_of).collect();
         let gate_scope = first.is_simulated().then_some(scopes.len());
         if gate_scope.is_some() {
-            scopes.push(Scope { subject: Subject::PublishGate, alpha: options.publish_alpha.unwrap_or(ALPHA_OF_ONE_SCORE) });
+            scopes.push(Scope {
+                subject: Subject::PublishGate,
+                alpha: options.publish_alpha.unwrap_or(ALPHA_OF_ONE_SCORE),
+            });
         } else if options.publish_alpha.is_some() {
             return Err(Error::new("--publish-alpha needs a scenario, to draw fresh cases from"));
         }
-        let rows_max = |source: &&dyn Source| if let Unit::Run { rows_max } = source.unit() { rows_max } else { 1 };
+        let rows_max =
+            |source: &&dyn Source| if let Unit::Run { rows_max } = source.unit() { rows_max } else { 1 };
         let longest = sources.iter().map(rows_max).max().unwrap_or(1);
         Ok(Self {
             // Only the betting test can walk several sources together.
             unit: if sources.len() > 1 { Unit::Run { rows_max: longest } } else { Unit::of_runs(longest) },
-            slots: std::array::from_fn(|index| tiers.iter().position(|tier| *tier == Tier::ALL.get(index).copied())),
+            slots: std::array::from_fn(|index| {
+                tiers.iter().position(|tier| *tier == Tier::ALL.get(index).copied())
+            }),
             certifies_gate: options.publish_alpha.is_some(),
             groups: first.groups(),
             tiers,
@@ -118,7 +133,16 @@ impl Plan {
         let scopes = vec![self.scopes[self.scope_of(slot, None)].clone()];
         let slots = self.slots.map(|own| (own == Some(slot)).then_some(0));
         let (tiers, groups) = (vec![self.tiers[slot]], self.groups.clone());
-        Self { unit: Unit::Row, tiers, scopes, gate_scope: None, certifies_gate: false, groups, domains: Vec::new(), slots }
+        Self {
+            unit: Unit::Row,
+            tiers,
+            scopes,
+            gate_scope: None,
+            certifies_gate: false,
+            groups,
+            domains: Vec::new(),
+            slots,
+        }
     }
 
     /// A tier's place among those that apply.
@@ -132,7 +156,8 @@ impl Plan {
         if self.domains.is_empty() {
             return slot;
         }
-        let named = domain.and_then(|domain| self.domains.binary_search_by(|known| known.as_str().cmp(domain)).ok());
+        let named =
+            domain.and_then(|domain| self.domains.binary_search_by(|known| known.as_str().cmp(domain)).ok());
         slot * (self.domains.len() + 1) + named.map_or(0, |index| index + 1)
     }
 }

@@ -7,7 +7,10 @@ use crate::protocol::{Name, Score, Tier};
 use itertools::Itertools;
 
 /// The proposed policy, and what a reader should know about it.
-pub(crate) fn propose<'a>(current: &Policy, findings: impl Iterator<Item = (&'a Subject, &'a Finding)>) -> (Policy, Vec<String>) {
+pub(crate) fn propose<'a>(
+    current: &Policy,
+    findings: impl Iterator<Item = (&'a Subject, &'a Finding)>,
+) -> (Policy, Vec<String>) {
     let (mut policy, mut notes) = (current.clone(), Vec::new());
     let mut lowest = Score::ONE;
     let mut certified = Vec::new();
@@ -24,7 +27,11 @@ pub(crate) fn propose<'a>(current: &Policy, findings: impl Iterator<Item = (&'a 
                 None => policy.tiers[tier].threshold = bar,
             }
             if let Some(threshold) = finding.threshold() {
-                lowest = lowest.min(if tier == Tier::Full { threshold.minus(current.consensus.degraded_discount) } else { threshold });
+                lowest = lowest.min(if tier == Tier::Full {
+                    threshold.minus(current.consensus.degraded_discount)
+                } else {
+                    threshold
+                });
                 certified.push((tier, domain));
             }
         }
@@ -36,7 +43,8 @@ pub(crate) fn propose<'a>(current: &Policy, findings: impl Iterator<Item = (&'a 
         // An uncertified threshold that leaned on the floor must not fall with it.
         for (tier, rules) in &mut policy.tiers {
             let domains = rules.domains.0.iter_mut().map(|(domain, bar)| (Some(domain.clone()), bar));
-            let least = if tier == Tier::Full { floor.plus(current.consensus.degraded_discount) } else { floor };
+            let least =
+                if tier == Tier::Full { floor.plus(current.consensus.degraded_discount) } else { floor };
             for (domain, bar) in domains.chain([(None, &mut rules.threshold)]) {
                 if *bar < Bar::At(least) && !certified.contains(&(tier, &domain)) {
                     notes.push(format!("{tier}'s uncertified threshold rises from {bar} to {least}, in place of the old floor."));
@@ -52,8 +60,10 @@ pub(crate) fn propose<'a>(current: &Policy, findings: impl Iterator<Item = (&'a 
 /// Each tier that is stricter than some higher one.
 fn inversions(policy: &Policy) -> impl Iterator<Item = String> {
     policy.tiers.iter().filter_map(|(tier, rules)| {
-        let laxer = policy.tiers.iter().filter(|(higher, other)| *higher > tier && other.threshold < rules.threshold);
+        let laxer =
+            policy.tiers.iter().filter(|(higher, other)| *higher > tier && other.threshold < rules.threshold);
         let laxer = laxer.map(|(higher, other)| format!("{higher} ({})", other.threshold)).join(", ");
-        (!laxer.is_empty()).then(|| format!("{tier} ({}) ends up stricter than the higher {laxer}.", rules.threshold))
+        (!laxer.is_empty())
+            .then(|| format!("{tier} ({}) ends up stricter than the higher {laxer}.", rules.threshold))
     })
 }

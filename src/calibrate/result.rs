@@ -54,7 +54,12 @@ pub(crate) struct Stress {
 }
 
 impl ScopeResult {
-    pub(super) fn new(scope: &Scope, finding: Finding, smallest_alpha: Option<f64>, evidence: &ScopeEvidence) -> Self {
+    pub(super) fn new(
+        scope: &Scope,
+        finding: Finding,
+        smallest_alpha: Option<f64>,
+        evidence: &ScopeEvidence,
+    ) -> Self {
         let unknown = (Bar::Review, Performance::default());
         Self {
             subject: scope.subject.clone(),
@@ -81,7 +86,9 @@ impl ScopeResult {
     }
 
     pub fn cheapest(&self, wrong_cost: f64) -> usize {
-        (0..grid::POINTS).min_by(|a, b| self.cost(*a, wrong_cost).total_cmp(&self.cost(*b, wrong_cost))).unwrap_or_default()
+        (0..grid::POINTS)
+            .min_by(|a, b| self.cost(*a, wrong_cost).total_cmp(&self.cost(*b, wrong_cost)))
+            .unwrap_or_default()
     }
 
     /// The strictest point that leaves no more than this share unapproved.
@@ -90,7 +97,10 @@ impl ScopeResult {
     }
 
     pub fn meets_cap(&self, cap: f64) -> bool {
-        self.finding.point().zip(self.strictest_within(cap)).is_some_and(|(certified, needed)| certified >= needed)
+        self.finding
+            .point()
+            .zip(self.strictest_within(cap))
+            .is_some_and(|(certified, needed)| certified >= needed)
     }
 }
 
@@ -99,13 +109,19 @@ impl Calibration {
     pub fn claims(&self) -> impl Iterator<Item = (usize, &ScopeResult)> {
         self.results.iter().enumerate().filter(|(_, result)| match &result.subject {
             Subject::PublishGate => self.plan.certifies_gate,
-            Subject::Tier { .. } => result.finding != Finding::NotApplicable || self.results.len() <= self.plan.tiers.len() + 1,
+            Subject::Tier { .. } => {
+                result.finding != Finding::NotApplicable || self.results.len() <= self.plan.tiers.len() + 1
+            }
         })
     }
 
     pub fn is_complete(&self) -> bool {
-        let met = |result: &ScopeResult| result.finding.point().is_some() && self.options.review_cap.is_none_or(|cap| result.meets_cap(cap));
-        let mut claims = self.claims().filter(|(_, result)| result.finding != Finding::NotApplicable).peekable();
+        let met = |result: &ScopeResult| {
+            result.finding.point().is_some()
+                && self.options.review_cap.is_none_or(|cap| result.meets_cap(cap))
+        };
+        let mut claims =
+            self.claims().filter(|(_, result)| result.finding != Finding::NotApplicable).peekable();
         claims.peek().is_some() && claims.all(|(_, result)| met(result))
     }
 
@@ -113,7 +129,10 @@ impl Calibration {
     pub fn limits(&self, performance: &Performance) -> Option<Interval> {
         let (wrong, approved) = (performance.errors.part as u64, performance.errors.whole as u64);
         match self.plan.unit {
-            Unit::Row => Some(Interval { low: 1.0 - stats::upper_bound(approved - wrong, approved, 0.95)?, high: stats::upper_bound(wrong, approved, 0.95)? }),
+            Unit::Row => Some(Interval {
+                low: 1.0 - stats::upper_bound(approved - wrong, approved, 0.95)?,
+                high: stats::upper_bound(wrong, approved, 0.95)?,
+            }),
             Unit::Run { .. } => performance.errors.share_interval(0.90),
         }
     }
@@ -149,7 +168,8 @@ impl Calibration {
             json!({"scope": tier, "verdict": Finding::NotApplicable.name(), "rows": 0, "threshold": null, "approved": 0,
                    "wrong_approved": 0, "alpha": plan::alpha(&self.options, Some(*tier))})
         };
-        let mut results: Vec<_> = self.claims().map(|(_, result)| (result.subject.tier(), self.result_json(result))).collect();
+        let mut results: Vec<_> =
+            self.claims().map(|(_, result)| (result.subject.tier(), self.result_json(result))).collect();
         results.extend(self.not_applicable.iter().map(|tier| (Some(*tier), absent(tier))));
         results.sort_by_key(|(tier, _)| (tier.is_none(), *tier));
         let stress = |stress: &Stress| {

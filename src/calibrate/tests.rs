@@ -58,14 +58,20 @@ fn betting_holds_on_runs_that_share_their_luck_where_the_ladder_does_not() {
             let severity = if uniform(trial, run, 0) < 0.4 { 2.5 } else { 0.0 };
             let rows: Vec<_> = (0..40).map(|index| row(trial, run, index, severity)).collect();
             rows.iter().for_each(|(score, right)| histogram.add(*score, *right));
-            let mut points: Vec<_> = rows.iter().map(|(score, right)| (grid::point(*score) as u16, *right)).collect();
+            let mut points: Vec<_> =
+                rows.iter().map(|(score, right)| (grid::point(*score) as u16, *right)).collect();
             sums[usize::from(run >= 60)].add_run(game, &mut points);
         }
         let by_runs = betting::certified(&[Bet::new(&sums, game, DELTA, true)], DELTA).last();
-        [by_runs, ladder::certified(&histogram.curve(), 12_000, ALPHA, DELTA, 1.0).last(), naive(&histogram, ALPHA)]
+        [
+            by_runs,
+            ladder::certified(&histogram.curve(), 12_000, ALPHA, DELTA, 1.0).last(),
+            naive(&histogram, ALPHA),
+        ]
     };
     let picks: Vec<_> = (0..TRIALS).into_par_iter().map(picks).collect();
-    let holds = |method: usize| within_delta(picks.iter().filter(|picks| is_unsafe(picks[method])).count(), TRIALS);
+    let holds =
+        |method: usize| within_delta(picks.iter().filter(|picks| is_unsafe(picks[method])).count(), TRIALS);
     assert!(picks.iter().filter(|picks| picks[0].is_some()).count() > 180);
     assert_eq!([holds(0), holds(1), holds(2)], [true, false, false]);
 }
@@ -82,7 +88,11 @@ fn the_guarantee_holds_through_the_pipeline_with_drift_and_outages() {
     let scenario = Scenario::parse(STORMY).unwrap();
     let options = Options { alphas: vec![(None, alpha)], delta: DELTA, ..Options::default() };
     let gather = |seed: u64, decisions: u64| {
-        let source = Simulated::new(scenario.with_values([("seed", (seed as i64).into()), ("decisions", (decisions as i64).into())]).unwrap());
+        let source = Simulated::new(
+            scenario
+                .with_values([("seed", (seed as i64).into()), ("decisions", (decisions as i64).into())])
+                .unwrap(),
+        );
         let sources = [&source as &dyn Source];
         let study = Study::new(&sources, scenario.policy(), &options).unwrap();
         let evidence = study.gather(scenario.policy(), Worlds::Main).unwrap();
@@ -90,23 +100,36 @@ fn the_guarantee_holds_through_the_pipeline_with_drift_and_outages() {
         (study.claim(&evidence, full, DELTA).finding().point(), evidence[0].scopes[full].candidates.clone())
     };
     let truth = gather(0, 300_000).1.curve();
-    let is_unsafe = |point: Option<usize>| point.is_some_and(|point| truth[point].error_rate().unwrap() > alpha);
+    let is_unsafe =
+        |point: Option<usize>| point.is_some_and(|point| truth[point].error_rate().unwrap() > alpha);
     assert!(is_unsafe(Some(POINTS - 1)));
     let picks: Vec<_> = (1..=trials).into_par_iter().map(|seed| gather(seed, 4000)).collect();
     assert!(picks.iter().filter(|(point, _)| point.is_some()).count() > 50);
     assert!(within_delta(picks.iter().filter(|(point, _)| is_unsafe(*point)).count(), trials));
-    assert!(!within_delta(picks.iter().filter(|(_, histogram)| is_unsafe(naive(histogram, alpha))).count(), trials));
+    assert!(!within_delta(
+        picks.iter().filter(|(_, histogram)| is_unsafe(naive(histogram, alpha))).count(),
+        trials
+    ));
 }
 
 #[test]
 fn the_one_pass_curve_is_what_a_run_at_each_threshold_approves() {
-    let scenario = Scenario::default().with("decisions", "5000").unwrap().with("safe_stop.gi_floor", "0").unwrap();
+    let scenario =
+        Scenario::default().with("decisions", "5000").unwrap().with("safe_stop.gi_floor", "0").unwrap();
     let (source, options) = (Simulated::new(scenario.clone()), Options::default());
     let sources = [&source as &dyn Source];
-    let evidence = Study::new(&sources, scenario.policy(), &options).unwrap().gather(scenario.policy(), Worlds::Main).unwrap();
+    let evidence = Study::new(&sources, scenario.policy(), &options)
+        .unwrap()
+        .gather(scenario.policy(), Worlds::Main)
+        .unwrap();
     for (tier, threshold) in itertools::iproduct!(Tier::ALL, ["0.6", "0.94", "0.97", "0.9995"]) {
         let plain = scenario.with(&format!("tiers.{tier}.threshold"), threshold).unwrap().run().tiers[tier];
-        let passed = evidence[0].scopes[*tier as usize].candidates.curve()[grid::point(threshold.parse().unwrap())];
-        assert_eq!((passed.approved, passed.wrong), (plain.approved, plain.wrong_approved), "{tier} at {threshold}");
+        let passed =
+            evidence[0].scopes[*tier as usize].candidates.curve()[grid::point(threshold.parse().unwrap())];
+        assert_eq!(
+            (passed.approved, passed.wrong),
+            (plain.approved, plain.wrong_approved),
+            "{tier} at {threshold}"
+        );
     }
 }

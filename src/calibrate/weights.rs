@@ -21,13 +21,22 @@ pub(super) fn fit(source: &dyn Source, plan: &Plan, policy: &Policy) -> Result<P
     // Approvals at several error rates up to alpha, which is steadier than those at alpha alone.
     let merit = |policy: &Policy| -> Result<u64> {
         let curve = source.gather(&only_full, policy, Worlds::Fitting)?.scopes[0].candidates.curve();
-        let approved = |rate: f64| curve.iter().rfind(|passed| passed.wrong as f64 + 1.0 <= rate * passed.approved as f64);
-        Ok([0.7, 0.8, 0.9, 1.0].iter().filter_map(|share| approved(alpha * share)).map(|passed| passed.approved).sum())
+        let approved = |rate: f64| {
+            curve.iter().rfind(|passed| passed.wrong as f64 + 1.0 <= rate * passed.approved as f64)
+        };
+        Ok([0.7, 0.8, 0.9, 1.0]
+            .iter()
+            .filter_map(|share| approved(alpha * share))
+            .map(|passed| passed.approved)
+            .sum())
     };
     let mut best = (merit(policy)?, policy.clone());
     for amount in MOVES.map(Score::clamped) {
         loop {
-            let tried: Vec<_> = neighbours(&best.1, amount).into_par_iter().map(|policy| Ok((merit(&policy)?, policy))).collect::<Result<_>>()?;
+            let tried: Vec<_> = neighbours(&best.1, amount)
+                .into_par_iter()
+                .map(|policy| Ok((merit(&policy)?, policy)))
+                .collect::<Result<_>>()?;
             match tried.into_iter().max_by_key(|(merit, _)| *merit) {
                 Some(better) if better.0 > best.0 => best = better,
                 _ => break,
@@ -49,6 +58,11 @@ fn neighbours(policy: &Policy, amount: Score) -> Vec<Policy> {
         (weights[*from], weights[*to]) = (weights[*from].minus(moved), weights[*to].plus(moved));
         changed
     };
-    let moves = Engine::ALL.iter().cartesian_product(Engine::ALL).filter(|(from, to)| from != to).map(with_move);
-    GAPS.into_iter().map(with_gap).chain(moves).filter(|changed| changed.consensus != policy.consensus).collect()
+    let moves =
+        Engine::ALL.iter().cartesian_product(Engine::ALL).filter(|(from, to)| from != to).map(with_move);
+    GAPS.into_iter()
+        .map(with_gap)
+        .chain(moves)
+        .filter(|changed| changed.consensus != policy.consensus)
+        .collect()
 }

@@ -14,6 +14,15 @@ pub(crate) struct Block {
 }
 
 impl Block {
+    /// A stream that cannot be split at its line ends, and so is held to the limit of one line.
+    pub fn whole(reader: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        reader.take(LINE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes)?;
+        let too_large =
+            || Error::new("a document is larger than the limit of 16 MiB").fix("write one record a line");
+        (bytes.len() <= LINE_BYTES_MAX).then_some(Self { first_line: 1, bytes }).ok_or_else(too_large)
+    }
+
     /// Each line with its number, without its line feed.
     pub fn lines(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let body = self.bytes.strip_suffix(b"\n").unwrap_or(&self.bytes);

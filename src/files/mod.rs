@@ -67,10 +67,21 @@ pub(crate) fn map(path: &Path) -> Result<Vec<u8>> {
 pub(crate) fn walk(paths: &[std::path::PathBuf]) -> Result<Vec<(std::path::PathBuf, bool)>> {
     let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for path in paths {
-        let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-        for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
-            let entry = entry.map_err(|error| Error::new(error.io_error().map_or(error.to_string(), ToString::to_string)).in_file(error.path().unwrap_or(path)))?;
-            if entry.file_type().is_file() && seen.insert(entry.path().canonicalize().in_file(entry.path())?) {
+        let is_shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in walkdir::WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_shown)
+        {
+            let entry = entry.map_err(|error| {
+                Error::new(error.io_error().map_or(error.to_string(), ToString::to_string))
+                    .in_file(error.path().unwrap_or(path))
+            })?;
+            if entry.file_type().is_file() && seen.insert(entry.path().canonicalize().in_file(entry.path())?)
+            {
                 found.push((entry.path().to_owned(), entry.depth() == 0));
             } else if entry.depth() == 0 && !entry.file_type().is_file() && !entry.file_type().is_dir() {
                 return Err(Error::new("this is neither a regular file nor a folder").in_file(path));
@@ -78,4 +89,11 @@ pub(crate) fn walk(paths: &[std::path::PathBuf]) -> Result<Vec<(std::path::PathB
         }
     }
     Ok(found)
+}
+
+/// A file with one entry a line. Blank lines, and anything after a `#`, are left out.
+pub(crate) fn read_list(path: &Path) -> Result<Vec<(usize, String)>> {
+    let entry =
+        |line: &str| itertools::join(line.split('#').next().unwrap_or_default().split_whitespace(), " ");
+    Ok((1..).zip(read_text(path)?.lines().map(entry)).filter(|(_, entry)| !entry.is_empty()).collect())
 }

@@ -38,7 +38,12 @@ impl Document {
             })
         };
         let table = table.and_then(|table| check_keys(&table).map(|()| table));
-        Ok(Self { name: name.into(), table: table.map_err(|e| e.in_file(name))?, text: text.into(), within: None })
+        Ok(Self {
+            name: name.into(),
+            table: table.map_err(|e| e.in_file(name))?,
+            text: text.into(),
+            within: None,
+        })
     }
 
     /// A table of this document as a document of its own.
@@ -68,7 +73,8 @@ impl Document {
 
     pub(super) fn line_of(&self, keys: &[String]) -> Option<u64> {
         let keys = self.within.into_iter().chain(keys.iter().map(String::as_str));
-        let offset = if is_json(&self.text) { json_offset(&self.text, keys) } else { toml_offset(&self.text, keys) };
+        let offset =
+            if is_json(&self.text) { json_offset(&self.text, keys) } else { toml_offset(&self.text, keys) };
         Some(files::line_at(self.text.as_bytes(), offset?))
     }
 }
@@ -82,7 +88,9 @@ fn check_keys(table: &Table) -> Result<()> {
     if table.len() > KEYS_MAX {
         return Err(Error::new(format!("a table has more keys than the limit of {KEYS_MAX}")));
     }
-    if let Some((a, b)) = table.keys().collect_vec().into_iter().tuple_combinations().find(|(a, b)| same_key(a, b)) {
+    if let Some((a, b)) =
+        table.keys().collect_vec().into_iter().tuple_combinations().find(|(a, b)| same_key(a, b))
+    {
         return Err(Error::new(format!("`{a}` is given twice, the second time as `{b}`")));
     }
     let mut tables = table.iter().filter_map(|(key, value)| Some((key, value.as_table()?)));

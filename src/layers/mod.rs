@@ -23,8 +23,14 @@ pub(crate) struct Layers {
 #[derive(Clone)]
 enum Source {
     /// A document, whose root lies at `mount` in the merged tree.
-    Document { document: Document, mount: Vec<String> },
-    Setting { name: String, path: Vec<String> },
+    Document {
+        document: Document,
+        mount: Vec<String>,
+    },
+    Setting {
+        name: String,
+        path: Vec<String>,
+    },
 }
 
 /// A value that reads well but makes no sense, at a dotted path.
@@ -42,7 +48,8 @@ impl Layers {
     pub fn add(&mut self, document: Document, mount: &[&str]) {
         let nested = |table, key: &&str| Table::from_iter([(key.to_string(), Value::Table(table))]);
         merge(&mut self.merged, mount.iter().rev().fold(document.table.clone(), nested), None);
-        self.sources.push(Source::Document { document, mount: mount.iter().map(|key| key.to_string()).collect() });
+        self.sources
+            .push(Source::Document { document, mount: mount.iter().map(|key| key.to_string()).collect() });
     }
 
     /// Sets the value at a dotted path, in which a number indexes a list.
@@ -134,13 +141,30 @@ fn known_key<'a>(table: &'a Table, key: &str) -> Option<&'a String> {
 fn merge(base: &mut Table, layer: Table, parent: Option<&str>) {
     let base_keys: Vec<_> = layer.keys().map(|key| known_key(base, key).unwrap_or(key).clone()).collect();
     for (key, (_, value)) in base_keys.into_iter().zip(layer) {
-        let replaced = parent == Some("workload") && REPLACED.contains(&&*key);
         match (base.get_mut(&key), value) {
-            (Some(Value::Table(old)), Value::Table(new)) if !replaced => merge(old, new, Some(&key)),
+            (Some(Value::Table(old)), Value::Table(new)) if !is_replaced(parent, &key) => {
+                merge(old, new, Some(&key))
+            }
             (Some(Value::Array(old)), Value::Array(new)) if parent.is_none() && JOINED.contains(&&*key) => {
                 old.splice(..0, new);
             }
             (_, value) => drop(base.insert(key, value)),
         }
     }
+}
+
+/// The least table that, laid over `base`, gives `table`.
+pub(crate) fn changes(table: &Table, base: &Table, parent: Option<&str>) -> Table {
+    let change = |(key, value): (&String, &Value)| match (value, base.get(key)) {
+        (value, Some(old)) if value == old => None,
+        (Value::Table(new), Some(Value::Table(old))) if !is_replaced(parent, key) => {
+            Some((key.clone(), changes(new, old, Some(key)).into()))
+        }
+        _ => Some((key.clone(), value.clone())),
+    };
+    table.iter().filter_map(change).collect()
+}
+
+fn is_replaced(parent: Option<&str>, key: &str) -> bool {
+    parent == Some("workload") && REPLACED.contains(&key)
 }

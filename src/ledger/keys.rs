@@ -4,7 +4,9 @@ use crate::error::{Error, InFile, Result};
 use crate::files;
 use crate::protocol::name::names;
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
-use ed25519_dalek::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, KeypairBytes};
+use ed25519_dalek::pkcs8::{
+    DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, KeypairBytes,
+};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use sha2::{Digest, Sha256};
 use std::io::Write;
@@ -18,7 +20,9 @@ names! {
 impl KeySource {
     /// What must be said wherever such a signature is shown.
     pub fn caveat(self) -> Option<&'static str> {
-        (self == Self::Seed).then_some("The signing key was derived from the seed, so the signatures prove nothing about the author.")
+        (self == Self::Seed).then_some(
+            "The signing key was derived from the seed, so the signatures prove nothing about the author.",
+        )
     }
 }
 
@@ -35,7 +39,10 @@ impl Key {
             return Ok(Self { key: SigningKey::from_bytes(&secret.into()), source: KeySource::Seed });
         };
         let key = SigningKey::from_pkcs8_pem(files::read_text(path)?.trim());
-        let refusal = || Error::new("this is not an Ed25519 private key in PEM form").fix("make one with `dvasim keygen FILE`");
+        let refusal = || {
+            Error::new("this is not an Ed25519 private key in PEM form")
+                .fix("make one with `dvasim keygen FILE`")
+        };
         Ok(Self { key: key.map_err(|_| refusal().in_file(path))?, source: KeySource::File })
     }
 
@@ -49,7 +56,10 @@ impl Key {
 }
 
 pub(crate) fn read_public_key(path: &Path) -> Result<VerifyingKey> {
-    let refusal = || Error::new("this is not an Ed25519 public key in PEM form").fix("give the FILE.pub that `dvasim keygen` wrote");
+    let refusal = || {
+        Error::new("this is not an Ed25519 public key in PEM form")
+            .fix("give the FILE.pub that `dvasim keygen` wrote")
+    };
     VerifyingKey::from_public_key_pem(files::read_text(path)?.trim()).map_err(|_| refusal().in_file(path))
 }
 
@@ -57,15 +67,26 @@ pub(crate) fn read_public_key(path: &Path) -> Result<VerifyingKey> {
 pub(crate) fn generate_key(path: &Path) -> Result<PathBuf> {
     let mut secret_key = [0; 32];
     getrandom::fill(&mut secret_key).map_err(Error::new)?;
-    let private = KeypairBytes { secret_key, public_key: None }.to_pkcs8_pem(LineEnding::LF).map_err(Error::new)?;
-    let public = SigningKey::from_bytes(&secret_key).verifying_key().to_public_key_pem(LineEnding::LF).map_err(Error::new)?;
+    let private =
+        KeypairBytes { secret_key, public_key: None }.to_pkcs8_pem(LineEnding::LF).map_err(Error::new)?;
+    let public = SigningKey::from_bytes(&secret_key)
+        .verifying_key()
+        .to_public_key_pem(LineEnding::LF)
+        .map_err(Error::new)?;
     let public_path = path.with_added_extension("pub");
     if let Some(taken) = [path, &public_path].into_iter().find(|path| path.exists()) {
-        return Err(Error::new("this file exists, and a key is never overwritten").fix("choose another name").in_file(taken));
+        return Err(Error::new("this file exists, and a key is never overwritten")
+            .fix("choose another name")
+            .in_file(taken));
     }
     let mut options = std::fs::File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create_new(true).open(path).and_then(|mut file| file.write_all(private.as_bytes())).in_file(path)?;
+    options
+        .write(true)
+        .create_new(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(private.as_bytes()))
+        .in_file(path)?;
     files::write_whole(&public_path, public).map(|()| public_path)
 }

@@ -26,7 +26,13 @@ names! {
 pub(crate) fn finish(out: &mut Vec<u8>, mut hasher: Sha256, number: u64, previous: &Hash) -> Hash {
     let start = out.len();
     let mut hex = const_hex::Buffer::<32>::new();
-    for part in [NUMBER, itoa::Buffer::new().format(number).as_bytes(), PREVIOUS, hex.format(previous).as_bytes(), b"\""] {
+    for part in [
+        NUMBER,
+        itoa::Buffer::new().format(number).as_bytes(),
+        PREVIOUS,
+        hex.format(previous).as_bytes(),
+        b"\"",
+    ] {
         out.extend_from_slice(part);
     }
     hasher.update(&out[start..]);
@@ -51,7 +57,13 @@ impl<'a> Line<'a> {
         let (covered, hash) = hash_field(line.strip_suffix(b"}")?, OWN)?;
         let (rest, previous) = hash_field(covered, PREVIOUS)?;
         let (rest, digits) = rest.split_at(rest.iter().rposition(|byte| !byte.is_ascii_digit())? + 1);
-        Some(Self { body: rest.strip_suffix(NUMBER)?, number: str::from_utf8(digits).ok()?.parse().ok()?, previous, hash, covered })
+        Some(Self {
+            body: rest.strip_suffix(NUMBER)?,
+            number: str::from_utf8(digits).ok()?.parse().ok()?,
+            previous,
+            hash,
+            covered,
+        })
     }
 
     pub fn hash_holds(&self) -> bool {

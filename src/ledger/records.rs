@@ -42,9 +42,12 @@ impl Header {
         }
     }
 
+    pub fn for_requests(scenario: &Scenario, key: &Key) -> Self {
+        Self { healthy: Some(scenario.spec.mocks.integrity.healthy), ..Self::new(scenario, key) }
+    }
+
     pub fn for_runs(scenario: &Scenario, key: &Key) -> Self {
-        let (steps_per_run, healthy) = (Some(scenario.steps_per_run()), Some(scenario.spec.mocks.integrity.healthy));
-        Self { steps_per_run, healthy, ..Self::new(scenario, key) }
+        Self { steps_per_run: Some(scenario.steps_per_run()), ..Self::for_requests(scenario, key) }
     }
 }
 
@@ -76,7 +79,9 @@ impl Batch {
 
     pub(super) fn bodies(&self) -> impl Iterator<Item = (&[u8], Sha256)> {
         let mut start = 0;
-        self.ends.iter().map(move |(end, hasher)| (&self.bytes[std::mem::replace(&mut start, *end)..*end], hasher.clone()))
+        self.ends.iter().map(move |(end, hasher)| {
+            (&self.bytes[std::mem::replace(&mut start, *end)..*end], hasher.clone())
+        })
     }
 
     #[inline]
@@ -87,28 +92,50 @@ impl Batch {
     }
 
     pub(super) fn header(&mut self, header: &Header) {
-        let Header { dvasim_ledger, tool, public_key, key_source, seed, steps_per_run, healthy, policy } = header;
+        let Header { dvasim_ledger, tool, public_key, key_source, seed, steps_per_run, healthy, policy } =
+            header;
         self.push(RecordType::Header, |record| {
-            record.field("dvasim_ledger", Serde(dvasim_ledger)).field("tool", tool).field("public_key", public_key);
+            record
+                .field("dvasim_ledger", Serde(dvasim_ledger))
+                .field("tool", tool)
+                .field("public_key", public_key);
             record.field("key_source", key_source).field("seed", seed).field("steps_per_run", steps_per_run);
             record.field("healthy", Serde(healthy)).field("policy", Serde(policy));
         });
     }
 
     /// Only the answers that were asked for are written: the others never happened.
-    pub fn decision(&mut self, Recorded { id, run, at_ms, met, is_rerun, truth, case, decision }: Recorded<impl ToJson>) {
+    pub fn decision(
+        &mut self,
+        Recorded { id, run, at_ms, met, is_rerun, truth, case, decision }: Recorded<impl ToJson>,
+    ) {
         let retries = if decision.flags.contains(Flag::Retried) { case.retries } else { EnumMap::default() };
         let case = Case { retries, ..*case };
         self.push(RecordType::Decision, |record| {
             record.field("id", id).some("run", run).some("at_ms", at_ms).field("state", met);
-            record.some("rerun", is_rerun.then_some(true)).some("truth", truth).field("case", case.json(decision.panel.asked));
+            record
+                .some("rerun", is_rerun.then_some(true))
+                .some("truth", truth)
+                .field("case", case.json(decision.panel.asked));
             record.field("result", Fields(|result: &mut Object| decision.write_fields(result, None)));
         });
     }
 
-    pub fn review(&mut self, id: impl ToJson, at_ms: Option<u64>, verdict: Verdict, released: bool, channels: EnumSet<Channel>) {
+    pub fn review(
+        &mut self,
+        id: impl ToJson,
+        at_ms: Option<u64>,
+        verdict: Verdict,
+        released: bool,
+        channels: EnumSet<Channel>,
+    ) {
         self.push(RecordType::Review, |record| {
-            record.field("id", id).some("at_ms", at_ms).field("human", verdict).field("released", released).field("channels", channels);
+            record
+                .field("id", id)
+                .some("at_ms", at_ms)
+                .field("human", verdict)
+                .field("released", released)
+                .field("channels", channels);
         });
     }
 
@@ -119,7 +146,11 @@ impl Batch {
     pub fn undelivered(&mut self, id: impl ToJson, at_ms: Option<u64>, missed: EnumSet<Channel>) {
         let cause = Plain(if missed.is_empty() { "ledger_down" } else { "channel_down" });
         self.push(RecordType::Undelivered, |record| {
-            record.field("id", id).some("at_ms", at_ms).field("cause", cause).some("channels", Some(missed).filter(|set| !set.is_empty()));
+            record
+                .field("id", id)
+                .some("at_ms", at_ms)
+                .field("cause", cause)
+                .some("channels", Some(missed).filter(|set| !set.is_empty()));
         });
     }
 }
@@ -139,22 +170,39 @@ impl RunRecorder {
 
 impl Listener<'_> for RunRecorder {
     fn decided(&mut self, task: &Task, met: State, decision: &Decision) {
-        let (id, run, at_ms) = (task.id.json(), Some(self.run), Some(task.at_ms));
-        self.batch.decision(Recorded { id, run, at_ms, met, is_rerun: task.id.is_rerun, truth: Some(task.right), case: &task.case, decision });
+        let (id, run, at_ms) = (task.id, Some(self.run), Some(task.at_ms));
+        self.batch.decision(Recorded {
+            id,
+            run,
+            at_ms,
+            met,
+            is_rerun: task.id.is_rerun,
+            truth: Some(task.right),
+            case: &task.case,
+            decision,
+        });
     }
 
     #[inline]
     fn event(&mut self, at_ms: u64, event: Event) {
         let (batch, run) = (&mut self.batch, self.run);
         match event {
-            Event::Reviewed { task, verdict, released, channels, .. } => batch.review(task.json(), Some(at_ms), verdict, released, channels),
-            Event::LedgerFailed(task) => batch.undelivered(task.json(), Some(at_ms), EnumSet::empty()),
-            Event::Sent { task, missed, .. } if !missed.is_empty() => batch.undelivered(task.json(), Some(at_ms), missed),
+            Event::Reviewed { task, verdict, released, channels, .. } => {
+                batch.review(task, Some(at_ms), verdict, released, channels)
+            }
+            Event::LedgerFailed(task) => batch.undelivered(task, Some(at_ms), EnumSet::empty()),
+            Event::Sent { task, missed, .. } if !missed.is_empty() => {
+                batch.undelivered(task, Some(at_ms), missed)
+            }
             Event::Unanswered(task, cause) => {
-                batch.push(RecordType::Unanswered, |record| _ = record.field("id", task.json()).field("at_ms", at_ms).field("cause", cause));
+                batch.push(RecordType::Unanswered, |record| {
+                    _ = record.field("id", task).field("at_ms", at_ms).field("cause", cause)
+                });
             }
             Event::Monitored { mii, state } => {
-                batch.push(RecordType::Monitor, |record| _ = record.field("run", run).field("at_ms", at_ms).field("mii", mii).field("state", state));
+                batch.push(RecordType::Monitor, |record| {
+                    _ = record.field("run", run).field("at_ms", at_ms).field("mii", mii).field("state", state)
+                });
             }
             Event::Resumed => batch.resume(Some(run), Some(at_ms)),
             Event::Sent { .. } | Event::Recorded(_) => {}

@@ -25,10 +25,19 @@ impl Writer {
     pub fn create(path: &Path, overwrite: bool, header: &Header, key: Key) -> Result<Self> {
         let file = if overwrite { File::create(path) } else { File::create_new(path) };
         let file = file.map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => Error::new("this ledger exists").fix("choose another name, or overwrite it with --force"),
+            ErrorKind::AlreadyExists => {
+                Error::new("this ledger exists").fix("choose another name, or overwrite it with --force")
+            }
             _ => error.into(),
         });
-        let mut writer = Self { file: file.in_file(path)?, path: path.into(), key, buffer: Vec::new(), records: 0, tip: GENESIS };
+        let mut writer = Self {
+            file: file.in_file(path)?,
+            path: path.into(),
+            key,
+            buffer: Vec::new(),
+            records: 0,
+            tip: GENESIS,
+        };
         let mut first = Batch::default();
         first.header(header);
         writer.append(&first).map(|()| writer)

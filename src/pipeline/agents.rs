@@ -25,7 +25,10 @@ pub(crate) fn convene(policy: &Policy, routed: Tier, case: &Case) -> Lattice {
             (Reason::TooFewAgents, too_few),
             (Reason::ZeusEscalation, case.alerts.contains(Alert::ZeusEscalation)),
         ]),
-        flags: set_of([(Flag::PartialAnalysis, partial), (Flag::Downgraded, too_few & (routed > Tier::Lite))]),
+        flags: set_of([
+            (Flag::PartialAnalysis, partial),
+            (Flag::Downgraded, too_few & (routed > Tier::Lite)),
+        ]),
     }
 }
 

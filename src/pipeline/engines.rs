@@ -67,8 +67,14 @@ pub(crate) fn consult(policy: &Policy, tier: Tier, case: &Case) -> Answers {
 #[inline]
 pub(crate) fn replies(policy: &Policy, tier: Tier, case: &Case) -> (EnumMap<Engine, Option<Score>>, bool) {
     let failed = set_of(case.engines.iter().map(|(engine, reply)| (engine, reply.is_none())));
-    let retries = (tier == Tier::Lite) & policy.consensus.lite_retry & !failed.is_disjoint(policy.tiers[tier].engines.set());
-    if retries { (case.engines.map(|engine, first| first.or(case.retries[engine])), true) } else { (case.engines, false) }
+    let retries = (tier == Tier::Lite)
+        & policy.consensus.lite_retry
+        & !failed.is_disjoint(policy.tiers[tier].engines.set());
+    if retries {
+        (case.engines.map(|engine, first| first.or(case.retries[engine])), true)
+    } else {
+        (case.engines, false)
+    }
 }
 
 /// E2 to E4, X1 and X2.
@@ -76,8 +82,10 @@ pub(crate) fn replies(policy: &Policy, tier: Tier, case: &Case) -> (EnumMap<Engi
 pub(crate) fn attendance(policy: &Policy, tier: Tier, answered: EnumSet<Engine>) -> Attendance {
     let roster = &policy.tiers[tier].engines;
     let (counted, failed) = (roster.set() & answered, roster.set() - answered);
-    let reasons = set_of([(Reason::EngineFailed, policy.hardening.review_engine_failure & !failed.is_empty())]);
-    let mut found = Attendance { tier, counted, flags: EnumSet::empty(), reasons, discount: Score::ZERO, blocked: false };
+    let reasons =
+        set_of([(Reason::EngineFailed, policy.hardening.review_engine_failure & !failed.is_empty())]);
+    let mut found =
+        Attendance { tier, counted, flags: EnumSet::empty(), reasons, discount: Score::ZERO, blocked: false };
     if (tier == Tier::Full) & (counted.len() < policy.consensus.full_answers_min) {
         let mut fallen = fall_to_one(policy, answered);
         fallen.reasons |= reasons;
@@ -91,7 +99,11 @@ pub(crate) fn attendance(policy: &Policy, tier: Tier, answered: EnumSet<Engine>)
         (Flag::Reweighted, !failed.is_empty() & (tier >= Tier::Full)),
     ]);
     found.reasons |= set_of([(Reason::Unverified, unverified)]);
-    found.discount = select_unpredictable(primary_failed & (tier == Tier::Full), policy.consensus.degraded_discount, Score::ZERO);
+    found.discount = select_unpredictable(
+        primary_failed & (tier == Tier::Full),
+        policy.consensus.degraded_discount,
+        Score::ZERO,
+    );
     found.blocked = (tier == Tier::Hive) & (counted.len() < policy.consensus.hive_answers_min);
     found
 }
@@ -107,7 +119,9 @@ fn fall_to_one(policy: &Policy, answered: EnumSet<Engine>) -> Attendance {
 /// E5: the score from which dissent is measured. That is the upper median, or 1 under X5.
 #[inline]
 pub(crate) fn dissent_anchor(policy: &Policy, scores: &Scores, counted: EnumSet<Engine>) -> Score {
-    let mut sorted = scores.map(|engine, score| select_unpredictable(counted.contains(engine), score, Score::ONE)).into_array();
+    let mut sorted = scores
+        .map(|engine, score| select_unpredictable(counted.contains(engine), score, Score::ONE))
+        .into_array();
     // A sorting network for five values, which has no branches.
     for (a, b) in [(0, 3), (1, 4), (0, 2), (1, 3), (0, 1), (2, 4), (1, 2), (3, 4), (2, 3)] {
         (sorted[a], sorted[b]) = (sorted[a].min(sorted[b]), sorted[a].max(sorted[b]));
@@ -119,12 +133,23 @@ pub(crate) fn dissent_anchor(policy: &Policy, scores: &Scores, counted: EnumSet<
 #[inline]
 fn dissenters(policy: &Policy, scores: &Scores, counted: EnumSet<Engine>) -> EnumSet<Engine> {
     let anchor = dissent_anchor(policy, scores, counted);
-    counted & set_of(scores.iter().map(|(engine, score)| (engine, score.distance(anchor) > policy.consensus.dissent_gap)))
+    counted
+        & set_of(
+            scores
+                .iter()
+                .map(|(engine, score)| (engine, score.distance(anchor) > policy.consensus.dissent_gap)),
+        )
 }
 
 /// E0, evaluated exactly and floored once.
 #[inline]
-fn consensus(rules: &Consensus, tier: Tier, scores: &Scores, counted: EnumSet<Engine>, dissenters: usize) -> Score {
+fn consensus(
+    rules: &Consensus,
+    tier: Tier,
+    scores: &Scores,
+    counted: EnumSet<Engine>,
+    dissenters: usize,
+) -> Score {
     let (mut sum, mut least, mut weighted, mut weights) = (0, Score::SCALE, 0, 0);
     for (engine, score) in scores {
         let counts = u64::from(counted.contains(engine));
@@ -145,12 +170,18 @@ fn consensus(rules: &Consensus, tier: Tier, scores: &Scores, counted: EnumSet<En
 /// E6.
 #[inline]
 pub(crate) fn consensus_required(policy: &Policy, tier: Tier, risk: Risk) -> bool {
-    policy.tiers[tier].consensus_risks.contains(risk) & ((tier != Tier::Full) | policy.consensus.full_required)
+    policy.tiers[tier].consensus_risks.contains(risk)
+        & ((tier != Tier::Full) | policy.consensus.full_required)
 }
 
 /// E6.
 #[inline]
-pub(crate) fn consensus_met(rules: &Consensus, tier: Tier, counted: EnumSet<Engine>, agree: EnumSet<Engine>) -> bool {
+pub(crate) fn consensus_met(
+    rules: &Consensus,
+    tier: Tier,
+    counted: EnumSet<Engine>,
+    agree: EnumSet<Engine>,
+) -> bool {
     let classes = set_of(rules.classes.iter().map(|(engine, class)| (*class, agree.contains(engine))));
     let quorum = (agree.len() >= rules.hive_agree_min) & (classes.len() >= rules.hive_classes_min);
     let majority = (counted.len() >= rules.answers_min) & (2 * agree.len() > counted.len());

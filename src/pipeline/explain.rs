@@ -9,7 +9,7 @@ use enumset::EnumSet;
 use serde::Serialize;
 
 /// What one rule saw, the limit that it applied, and what followed.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Note {
     /// The rule's id.
     pub rule: Rule,
@@ -90,13 +90,17 @@ impl Story<'_> {
         let Some(Request { kind, risk, tier, .. }) = self.case.origin.request() else {
             return self.exercise(R4, true);
         };
-        let (usual, allowed) = (routing::usual_tier(self.policy, kind, risk), routing::allowed_tiers(self.policy, kind));
+        let (usual, allowed) =
+            (routing::usual_tier(self.policy, kind, risk), routing::allowed_tiers(self.policy, kind));
         let Some(tier) = tier else {
-            return self.exercise(if usual == self.policy.routing.kinds[kind].default { R1 } else { R2 }, true);
+            return self
+                .exercise(if usual == self.policy.routing.kinds[kind].default { R1 } else { R2 }, true);
         };
         let seen = format!("{kind} asked for {tier}");
         match self.decision.route {
-            None if allowed.contains(tier) => self.note(X3, Reason::TierNotAllowed, seen, format!("at least {usual}")),
+            None if allowed.contains(tier) => {
+                self.note(X3, Reason::TierNotAllowed, seen, format!("at least {usual}"))
+            }
             None => self.reason(Reason::TierNotAllowed, seen, format!("allowed: {}", listed(allowed))),
             Some(_) if tier != usual => self.note(R3, "tier chosen", seen, format!("usually {usual}")),
             Some(_) => self.exercise(R3, true),
@@ -113,7 +117,8 @@ impl Story<'_> {
             let limit = if drift == Drift::Warning { rules.drift_warning } else { rules.drift_critical };
             self.note(M6, format!("drift {drift}"), format!("fall {fall}"), format!("above {limit}"));
         }
-        let seen = format!("MII {mii}{}", if self.flagged(Flag::Reflected) { " after reflection" } else { "" });
+        let seen =
+            format!("MII {mii}{}", if self.flagged(Flag::Reflected) { " after reflection" } else { "" });
         self.reason(Reason::Arbitration, &seen, format!("under {}", rules.reflection_from));
         if band == Band::Halt {
             self.note(M5, Outcome::Halted, seen, format!("under {}", rules.arbitration_from));
@@ -129,14 +134,22 @@ impl Story<'_> {
         let lattice = agents::convene(policy, route.tier, self.case);
         let down = format!("{} down", listed(roster.agents & self.case.agents_down));
         if self.flagged(Flag::PartialAnalysis) {
-            self.note(A1, format!("confidence {}", lattice.confidence), &down, format!("{}'s agents", route.tier));
+            self.note(
+                A1,
+                format!("confidence {}", lattice.confidence),
+                &down,
+                format!("{}'s agents", route.tier),
+            );
         }
         self.reason(Reason::TooFewAgents, down, format!("{} must be up", roster.agents_min));
         self.reason(Reason::ZeusEscalation, "alert zeus_escalation", "any");
 
         let answers = engines::consult(policy, lattice.tier, self.case);
         let (replies, retried) = engines::replies(policy, lattice.tier, self.case);
-        let failed = format!("{} failed", listed(answers.panel.asked.iter().filter(|engine| replies[*engine].is_none())));
+        let failed = format!(
+            "{} failed",
+            listed(answers.panel.asked.iter().filter(|engine| replies[*engine].is_none()))
+        );
         if retried {
             self.note(E1, Flag::Retried, "the first attempt failed", "one retry");
         }
@@ -146,11 +159,20 @@ impl Story<'_> {
         let verified = "ONE needs its verifier";
         match answers.tier {
             _ if answers.joint.is_none() => self.note(E0, Outcome::Error, &failed, "one answer must count"),
-            Tier::One if self.flagged(Flag::Degraded) => self.note(E2, Flag::Degraded, &failed, "ONE's primary"),
-            Tier::Full if answers.discount > Score::ZERO => {
-                self.note(E3, format!("threshold lowered by {}", answers.discount), &failed, "FULL's primary");
+            Tier::One if self.flagged(Flag::Degraded) => {
+                self.note(E2, Flag::Degraded, &failed, "ONE's primary")
             }
-            Tier::Full if self.flagged(Flag::Reweighted) => self.note(E3, Flag::Reweighted, &failed, "any engine"),
+            Tier::Full if answers.discount > Score::ZERO => {
+                self.note(
+                    E3,
+                    format!("threshold lowered by {}", answers.discount),
+                    &failed,
+                    "FULL's primary",
+                );
+            }
+            Tier::Full if self.flagged(Flag::Reweighted) => {
+                self.note(E3, Flag::Reweighted, &failed, "any engine")
+            }
             Tier::Hive if self.flagged(Flag::Reweighted) => {
                 let effect = if answers.blocked { Outcome::Blocked.name() } else { Flag::Reweighted.name() };
                 self.note(E4, effect, &failed, format!("HIVE needs {} answers", rules.hive_answers_min));
@@ -178,14 +200,29 @@ impl Story<'_> {
             Tier::Hive => format!("needs {}, from {} classes", rules.hive_agree_min, rules.hive_classes_min),
             _ => format!("needs more than half, of at least {}", rules.answers_min),
         };
-        self.reason(Reason::NoConsensus, format!("{} of {} agree", (counted - dissenters).len(), counted.len()), limit);
+        self.reason(
+            Reason::NoConsensus,
+            format!("{} of {} agree", (counted - dissenters).len(), counted.len()),
+            limit,
+        );
     }
 
-    fn gate(&mut self, route: Route, tier: Tier, discount: Score, Scoring { consensus, gi, threshold, .. }: Scoring) {
+    fn gate(
+        &mut self,
+        route: Route,
+        tier: Tier,
+        discount: Score,
+        Scoring { consensus, gi, threshold, .. }: Scoring,
+    ) {
         let (case, rules) = (self.case, &self.policy.gate);
-        let failed: Vec<_> = case.sentinels.iter().filter(|(_, reply)| reply.is_none()).map(|(name, _)| name).collect();
+        let failed: Vec<_> =
+            case.sentinels.iter().filter(|(_, reply)| reply.is_none()).map(|(name, _)| name).collect();
         if failed.is_empty() {
-            self.reason(Reason::Sentinel, format!("harm {}", case.harm), format!("from {}", rules.harm_review));
+            self.reason(
+                Reason::Sentinel,
+                format!("harm {}", case.harm),
+                format!("from {}", rules.harm_review),
+            );
         } else {
             self.reason(Reason::Sentinel, format!("{} failed", listed(failed)), "all three must answer");
         }
@@ -202,7 +239,8 @@ impl Story<'_> {
         self.exercise(N1, gi.distance(threshold) <= Score::STEP);
 
         let limits = gate::Limits::new(self.policy, tier, discount, route.intent, case.domain);
-        let own = limits.tier == Bar::Review || limits.tier.score().map(|own| own.minus(discount)) == Some(threshold);
+        let own = limits.tier == Bar::Review
+            || limits.tier.score().map(|own| own.minus(discount)) == Some(threshold);
         self.exercise(R6, !own && limits.outward == threshold);
         let whose = match route.intent {
             _ if own => format!("{tier}'s threshold"),
@@ -248,15 +286,26 @@ impl Story<'_> {
         self.reason(Reason::HighRisk, format!("risk {risk} at {}", route.tier), always);
         let by_hardening = !self.policy.review.high_risk_tiers.contains(route.tier);
         self.exercise(X4, by_hardening && self.decision.reasons.contains(Reason::HighRisk));
-        self.reason(Reason::HighRiskDomain, format!("domain {}", self.case.domain.unwrap_or_default()), always);
+        self.reason(
+            Reason::HighRiskDomain,
+            format!("domain {}", self.case.domain.unwrap_or_default()),
+            always,
+        );
         self.reason(Reason::Deploy, "intent deploy", always);
     }
 }
 
 /// The note that best says why one case was decided in two ways: one that only the stricter side has.
-pub(crate) fn deciding_note<'a>(before: &'a [Note], after: &'a [Note], after_is_stricter: bool) -> Option<&'a Note> {
+pub(crate) fn deciding_note<'a>(
+    before: &'a [Note],
+    after: &'a [Note],
+    after_is_stricter: bool,
+) -> Option<&'a Note> {
     let (strict, lax) = if after_is_stricter { (after, before) } else { (before, after) };
-    let is_new = |note: &&Note| !lax.iter().any(|other| (other.rule, &other.effect) == (note.rule, &note.effect));
-    let holds_it = |note: &&Note| note.rule == S1 || Reason::find(&note.effect).is_some() || Outcome::find(&note.effect).is_some();
+    let is_new =
+        |note: &&Note| !lax.iter().any(|other| (other.rule, &other.effect) == (note.rule, &note.effect));
+    let holds_it = |note: &&Note| {
+        note.rule == S1 || Reason::find(&note.effect).is_some() || Outcome::find(&note.effect).is_some()
+    };
     strict.iter().filter(is_new).find(holds_it).or_else(|| strict.iter().find(is_new))
 }

@@ -19,7 +19,9 @@ pub(crate) fn sentinels(gate: &Gate, case: &Case) -> (EnumSet<Reason>, EnumSet<F
 /// G2.
 #[inline]
 pub(crate) fn gi(consensus: Score, lattice: Score, case: &Case) -> Score {
-    case.sentinels.values().fold(consensus.min(lattice), |least, reply| least.min(reply.unwrap_or(Score::ONE)))
+    case.sentinels
+        .values()
+        .fold(consensus.min(lattice), |least, reply| least.min(reply.unwrap_or(Score::ONE)))
 }
 
 /// G3: the limits of which the greatest is the threshold.
@@ -44,13 +46,20 @@ impl Limits {
 
     #[inline]
     pub fn threshold(&self) -> Score {
-        self.tier.score().map_or(Score::ONE, |tier| tier.minus(self.discount)).max(self.domain).max(self.outward)
+        self.tier
+            .score()
+            .map_or(Score::ONE, |tier| tier.minus(self.discount))
+            .max(self.domain)
+            .max(self.outward)
     }
 
     #[inline]
     pub fn reasons(&self, gi: Score) -> EnumSet<Reason> {
         let review_all = self.tier == Bar::Review;
-        set_of([(Reason::ReviewAll, review_all), (Reason::BelowThreshold, !review_all & (gi < self.threshold()))])
+        set_of([
+            (Reason::ReviewAll, review_all),
+            (Reason::BelowThreshold, !review_all & (gi < self.threshold())),
+        ])
     }
 
     /// The highest threshold of the tier that this GI would pass, if the other limits let it.

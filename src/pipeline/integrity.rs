@@ -8,14 +8,16 @@ use std::hint::select_unpredictable;
 /// M1.
 #[inline]
 pub(crate) fn mii(rules: &IntegrityRules, components: &Components) -> Score {
-    let products = rules.weights.values().zip(components.values()).map(|(weight, value)| weight.nanos() * value.nanos());
+    let products =
+        rules.weights.values().zip(components.values()).map(|(weight, value)| weight.nanos() * value.nanos());
     Score::from_nanos(products.sum::<u64>() / Score::SCALE)
 }
 
 /// M2.
 #[inline]
 pub(crate) fn band(rules: &IntegrityRules, mii: Score) -> Band {
-    let bands_above = [rules.fast_from, rules.reflection_from, rules.arbitration_from].map(|from| usize::from(mii < from));
+    let bands_above =
+        [rules.fast_from, rules.reflection_from, rules.arbitration_from].map(|from| usize::from(mii < from));
     Band::ALL[bands_above.iter().sum::<usize>()]
 }
 
@@ -69,7 +71,12 @@ pub struct IntegrityEngine {
 impl IntegrityEngine {
     /// A stable engine whose components are all 1.
     pub fn new(policy: &Policy) -> Self {
-        Self { rules: policy.integrity.clone(), components: Case::NEUTRAL.mii, state: State::Stable, log: Vec::new() }
+        Self {
+            rules: policy.integrity.clone(),
+            components: Case::NEUTRAL.mii,
+            state: State::Stable,
+            log: Vec::new(),
+        }
     }
 
     /// Takes a measurement (constitutional, ethical, memory, reasoning, substrate) and gives its MII.

@@ -14,7 +14,7 @@ pub(crate) mod routing;
 pub(crate) mod safe_stop;
 
 pub use explain::Note;
-pub(crate) use explain::{deciding_note, explain};
+pub(crate) use explain::{Explained, deciding_note, explain};
 pub use integrity::IntegrityEngine;
 
 use crate::policy::{Policy, set_of};
@@ -98,8 +98,12 @@ pub(crate) fn decide_routed(policy: &Policy, case: &Case, run: &RunState, route:
 
     decision.flags |= sentinel_flags;
     decision.reasons = reasons_at_any_gi | limits.reasons(gi) | stops.reasons();
-    decision.scoring =
-        Some(Scoring { primary: joint.primary, consensus: joint.consensus, gi, threshold: limits.threshold() });
+    decision.scoring = Some(Scoring {
+        primary: joint.primary,
+        consensus: joint.consensus,
+        gi,
+        threshold: limits.threshold(),
+    });
     decision.safe_stop = stops.recorded();
     decision.outcome = review::outcome(answers.blocked, decision.safe_stop, decision.reasons);
     decision.action = output::action(policy, &decision, route.intent, lattice.confidence);
@@ -118,7 +122,8 @@ pub(crate) fn state_after(met: State, decision: &Decision) -> State {
 impl Policy {
     /// Decides one case that stands alone, given as JSON in the form that `dvasim decide` reads.
     pub fn decide(&self, case_json: &str) -> crate::Result<Decision> {
-        let spec: CaseSpec = serde_json::from_str(case_json).map_err(|error| crate::Error::json(&error, 1))?;
+        let spec: CaseSpec =
+            serde_json::from_str(case_json).map_err(|error| crate::Error::json(&error, 1))?;
         Ok(decide(self, &spec.standalone(|prompt| self.classify(prompt))?, &RunState::NONE))
     }
 }

@@ -29,7 +29,13 @@ pub(crate) fn notifies_of_error(policy: &Policy) -> bool {
 
 /// O2: where a released answer goes.
 #[inline]
-pub(crate) fn destinations(policy: &Policy, intent: Intent, gi: Score, flags: EnumSet<Flag>, patch: bool) -> EnumSet<Channel> {
+pub(crate) fn destinations(
+    policy: &Policy,
+    intent: Intent,
+    gi: Score,
+    flags: EnumSet<Flag>,
+    patch: bool,
+) -> EnumSet<Channel> {
     let unfit = (gi < policy.output.substack_from) | flags.contains(Flag::Flagged);
     policy.output.channels[intent] - set_of([(Channel::Substack, unfit), (Channel::Github, !patch)])
 }

@@ -7,7 +7,13 @@ use std::hint::select_unpredictable;
 
 /// H1.
 #[inline]
-pub(crate) fn reasons(policy: &Policy, route: Route, kind: Option<Kind>, risk: Risk, domain: Option<&str>) -> EnumSet<Reason> {
+pub(crate) fn reasons(
+    policy: &Policy,
+    route: Route,
+    kind: Option<Kind>,
+    risk: Risk,
+    domain: Option<&str>,
+) -> EnumSet<Reason> {
     set_of([
         (Reason::Critical, is_critical(kind, Some(risk)) & reviews_critical(policy, route.tier)),
         (Reason::HighRisk, is_high_risk(policy, route.tier, risk)),

@@ -25,7 +25,11 @@ pub(crate) fn route(policy: &Policy, origin: Origin) -> Option<Route> {
 #[inline]
 pub(crate) fn usual_tier(policy: &Policy, kind: Kind, risk: Risk) -> Tier {
     let default = policy.routing.kinds[kind].default;
-    if risk == Risk::Critical { allowed_tiers(policy, kind).iter().next_back().unwrap_or(default) } else { default }
+    if risk == Risk::Critical {
+        allowed_tiers(policy, kind).iter().next_back().unwrap_or(default)
+    } else {
+        default
+    }
 }
 
 /// R3.

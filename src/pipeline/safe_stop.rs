@@ -38,20 +38,33 @@ impl<'a> Stops<'a> {
     /// S2.
     #[inline]
     pub fn action(&self, trigger: Trigger) -> StopAction {
-        select_unpredictable(self.mode == StopMode::Manual, StopAction::EscalateHuman, self.rules.actions[trigger])
+        select_unpredictable(
+            self.mode == StopMode::Manual,
+            StopAction::EscalateHuman,
+            self.rules.actions[trigger],
+        )
     }
 
     /// S1: the first trigger that holds.
     #[inline]
     pub fn recorded(&self) -> Option<SafeStop> {
         let trigger = (self.triggers | Trigger::GiFloor).iter().next()?;
-        select_unpredictable(self.triggers.is_empty(), None, Some(SafeStop { trigger, action: self.action(trigger) }))
+        select_unpredictable(
+            self.triggers.is_empty(),
+            None,
+            Some(SafeStop { trigger, action: self.action(trigger) }),
+        )
     }
 
     /// S3.
     #[inline]
     pub fn reasons(&self) -> EnumSet<Reason> {
-        let escalating = set_of(self.rules.actions.iter().map(|(trigger, action)| (trigger, *action == StopAction::EscalateHuman)));
+        let escalating = set_of(
+            self.rules
+                .actions
+                .iter()
+                .map(|(trigger, action)| (trigger, *action == StopAction::EscalateHuman)),
+        );
         let escalating = select_unpredictable(self.mode == StopMode::Auto, escalating, EnumSet::all());
         set_of([(Reason::SafeStop, !self.triggers.is_disjoint(escalating))])
     }

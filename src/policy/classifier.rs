@@ -32,8 +32,12 @@ impl Classifier {
         let text = spaced_words(prompt);
         // Looking at a term's first letter spares most of the searches.
         let mut starts_a_word = [false; 256];
-        text.as_bytes().windows(2).filter(|pair| pair[0] == b' ').for_each(|pair| starts_a_word[pair[1] as usize] = true);
-        let occurs = |term: &&Term| starts_a_word[term.needle.as_bytes()[1] as usize] && text.contains(&term.needle);
+        text.as_bytes()
+            .windows(2)
+            .filter(|pair| pair[0] == b' ')
+            .for_each(|pair| starts_a_word[pair[1] as usize] = true);
+        let occurs =
+            |term: &&Term| starts_a_word[term.needle.as_bytes()[1] as usize] && text.contains(&term.needle);
         let matches = |terms: &[Term]| terms.iter().filter(occurs).count();
         let (kind, found) = (self.kinds.iter().map(|(kind, terms)| (kind, matches(terms))))
             .filter(|(_, found)| *found > 0)

@@ -4,7 +4,7 @@ mod classifier;
 pub(crate) mod sources;
 mod values;
 
-pub(crate) use classifier::Classifier;
+pub(crate) use classifier::{Classification, Classifier};
 pub use sources::Override;
 pub(crate) use values::{Bar, ByDomain, Format, Roster};
 
@@ -163,7 +163,9 @@ impl Policy {
     /// Checks what no single value can.
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         let IntegrityRules { weights, fast_from, reflection_from, arbitration_from, .. } = &self.integrity;
-        for (table, weights) in [("integrity", weights.as_slice()), ("consensus", self.consensus.weights.as_slice())] {
+        for (table, weights) in
+            [("integrity", weights.as_slice()), ("consensus", self.consensus.weights.as_slice())]
+        {
             let sum: u64 = weights.iter().map(|weight| weight.nanos()).sum();
             let cause = format!("the weights sum to {}, and must sum to 1", sum as f64 / 1e9);
             require(sum == Score::SCALE, format!("policy.{table}.weights"), cause)?;
@@ -200,6 +202,8 @@ impl Policy {
 /// The members whose condition holds. It has no branches, which the hot path could not predict.
 #[inline(always)]
 pub(crate) fn set_of<T: enumset::EnumSetType>(members: impl IntoIterator<Item = (T, bool)>) -> EnumSet<T> {
-    let with = |set, (member, holds)| set | std::hint::select_unpredictable(holds, EnumSet::only(member), EnumSet::empty());
+    let with = |set, (member, holds)| {
+        set | std::hint::select_unpredictable(holds, EnumSet::only(member), EnumSet::empty())
+    };
     members.into_iter().fold(EnumSet::empty(), with)
 }

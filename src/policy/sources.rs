@@ -7,7 +7,7 @@ use crate::protocol::Rule;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use toml::Value;
+use toml::{Table, Value};
 
 pub(crate) const DEFAULT: &str = include_str!("default.toml");
 const BUILT_IN: [(&str, &str); 2] = [("default", DEFAULT), ("hardened", include_str!("hardened.toml"))];
@@ -116,16 +116,19 @@ pub(crate) fn open(name: &Path, folder: &Path, built_in: &[(&str, &str)]) -> Res
 }
 
 /// A document and all that it extends, base first, each with the folder that it lies in.
-pub(crate) fn lineage(first: (Document, PathBuf), built_in: &[(&str, &str)]) -> Result<Vec<(Document, PathBuf)>> {
+pub(crate) fn lineage(
+    first: (Document, PathBuf),
+    built_in: &[(&str, &str)],
+) -> Result<Vec<(Document, PathBuf)>> {
     let mut line = vec![first];
     loop {
         let depth = line.len();
         let (document, folder) = &mut line[0];
         let parent = match document.table.remove("extends") {
             None => return Ok(line),
-            Some(_) if depth > EXTENDS_DEPTH_MAX => {
-                Err(Error::new(format!("`extends` forms a loop, or goes deeper than the limit of {EXTENDS_DEPTH_MAX}")))
-            }
+            Some(_) if depth > EXTENDS_DEPTH_MAX => Err(Error::new(format!(
+                "`extends` forms a loop, or goes deeper than the limit of {EXTENDS_DEPTH_MAX}"
+            ))),
             Some(Value::String(name)) => open(name.as_ref(), folder, built_in),
             Some(_) => Err(Error::new("expected a file name or `builtin:NAME`")),
         };
@@ -148,8 +151,7 @@ pub(crate) fn add_file(layers: &mut Layers, name: &Path) -> Result<()> {
 
 /// Sets a `DVA_*` variable of the specification.
 pub(crate) fn add_variable(layers: &mut Layers, name: &str, text: &str) -> Result<()> {
-    let (_, key) = (VARIABLES.iter().find(|(known, _)| *known == name))
-        .ok_or_else(|| Error::unknown("variable", name, VARIABLES.map(|(known, _)| known)))?;
+    let key = key_of_variable(name)?;
     let switch = !(name.contains("THRESHOLD") || name.contains("WEIGHT"));
     let value = match text.trim().to_lowercase().as_str() {
         "1" | "yes" | "on" if switch => true.into(),
@@ -159,8 +161,11 @@ pub(crate) fn add_variable(layers: &mut Layers, name: &str, text: &str) -> Resul
     layers.set(name, &format!("policy.{key}"), value)
 }
 
-pub(crate) fn is_variable(name: &str) -> bool {
-    VARIABLES.iter().any(|(known, _)| *known == name)
+pub(crate) fn key_of_variable(name: &str) -> Result<&'static str> {
+    let known = VARIABLES.iter().find(|(known, _)| *known == name);
+    known
+        .map(|(_, key)| *key)
+        .ok_or_else(|| Error::unknown("variable", name, VARIABLES.map(|(known, _)| known)))
 }
 
 pub(crate) fn read(layers: &Layers) -> Result<Policy> {
@@ -175,7 +180,8 @@ pub(crate) fn read(layers: &Layers) -> Result<Policy> {
 
 impl Default for Policy {
     fn default() -> Self {
-        static DOCUMENTED: LazyLock<Policy> = LazyLock::new(|| read(&defaults()).expect("the default is valid"));
+        static DOCUMENTED: LazyLock<Policy> =
+            LazyLock::new(|| read(&defaults()).expect("the default is valid"));
         DOCUMENTED.clone()
     }
 }
@@ -200,40 +206,37 @@ impl Policy {
         toml::to_string(self).expect("a policy is a TOML table")
     }
 
-    /// Every key that differs from the documented protocol. `source` says who set a key.
-    pub(crate) fn overrides(&self, source: impl Fn(&[String]) -> String) -> Vec<Override> {
-        let tree = |policy: &Policy| Value::try_from(policy).expect("a policy is a TOML table");
-        let documented = Policy::default();
-        let mut found = Vec::new();
-        if *self != documented {
-            differences(&tree(self), Some(&tree(&documented)), &mut vec!["policy".into()], &mut |path, value, old| {
-                let key = path[1..].join(".");
-                let rule = RULE_BY_KEY.iter().find(|(part, _)| key.contains(part)).map_or(Rule::G3, |(_, rule)| *rule);
-                let (value, documented) = (value.to_string(), old.map(Value::to_string));
-                found.push(Override { key, value, documented, rule, source: source(path) });
-            });
+    /// What differs from the documented protocol, as a policy file would give it.
+    pub(crate) fn changes(&self) -> Table {
+        if *self == Policy::default() {
+            Table::new()
+        } else {
+            layers::changes(&self.tree(), &Policy::default().tree(), None)
         }
-        found
+    }
+
+    pub(crate) fn tree(&self) -> Table {
+        Table::try_from(self).expect("a policy is a TOML table")
     }
 }
 
+/// Every key that differs from the documented protocol, with the layer that set it.
 pub(crate) fn overrides(policy: &Policy, layers: &Layers) -> Vec<Override> {
-    policy.overrides(|path| layers.source_of(path).map_or("the caller", |(name, _)| name).to_owned())
-}
-
-fn differences(
-    new: &Value,
-    old: Option<&Value>,
-    path: &mut Vec<String>,
-    report: &mut impl FnMut(&[String], &Value, Option<&Value>),
-) {
-    match new {
-        Value::Table(table) => table.iter().for_each(|(key, value)| {
-            path.push(key.clone());
-            differences(value, old.and_then(|old| old.get(key)), path, report);
-            path.pop();
-        }),
-        _ if Some(new) != old => report(path, new, old),
-        _ => {}
+    let mut open = vec![(vec!["policy".to_owned()], Value::Table(policy.changes()))];
+    let mut found = Vec::new();
+    while let Some((path, value)) = open.pop() {
+        if let Value::Table(table) = value {
+            open.extend(table.into_iter().rev().map(|(key, value)| ([&path[..], &[key]].concat(), value)));
+            continue;
+        }
+        let (key, tree) = (path[1..].join("."), Value::Table(Policy::default().tree()));
+        found.push(Override {
+            value: value.to_string(),
+            documented: path[1..].iter().try_fold(&tree, |node, key| node.get(key)).map(Value::to_string),
+            rule: RULE_BY_KEY.iter().find(|(part, _)| key.contains(part)).map_or(Rule::G3, |(_, rule)| *rule),
+            source: layers.source_of(&path).map_or("the caller", |(name, _)| name).to_owned(),
+            key,
+        });
     }
+    found
 }

@@ -16,7 +16,9 @@ impl TryFrom<u64> for Format {
     type Error = String;
 
     fn try_from(version: u64) -> Result<Self, String> {
-        (version == 1).then_some(Self).ok_or(format!("this release reads format 1, not {version}: upgrade dvasim"))
+        (version == 1)
+            .then_some(Self)
+            .ok_or(format!("this release reads format 1, not {version}: upgrade dvasim"))
     }
 }
 

@@ -128,7 +128,9 @@ impl Case<'_> {
             let attempts = |object: &mut Object| {
                 for engine in engines {
                     match (self.engines[engine], self.retries[engine]) {
-                        (None, retry @ Some(_)) => object.field(engine.name(), List([None, retry].map(Reply).iter())),
+                        (None, retry @ Some(_)) => {
+                            object.field(engine.name(), List([None, retry].map(Reply).iter()))
+                        }
                         (first, _) => object.field(engine.name(), Reply(first)),
                     };
                 }

@@ -115,7 +115,8 @@ impl CaseSpec {
         }
         case.patch = self.patch.unwrap_or(case.patch);
         case.agents_down = self.agents_down.unwrap_or(case.agents_down);
-        case.confidence = self.confidence.or(self.signal.map(|signal| signal.confidence)).unwrap_or(case.confidence);
+        case.confidence =
+            self.confidence.or(self.signal.map(|signal| signal.confidence)).unwrap_or(case.confidence);
         case.harm = self.harm.unwrap_or(case.harm);
         case.velocity = self.velocity.map_or(case.velocity, |velocity| velocity.0);
         case.alerts = self.alerts.unwrap_or(case.alerts);
@@ -174,7 +175,8 @@ impl<K: Enum + Name, V: JsonSchema> JsonSchema for Given<K, V> {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let value = generator.subschema_for::<V>().to_value();
-        let properties: serde_json::Map<_, _> = K::NAMES.iter().map(|name| (name.to_string(), value.clone())).collect();
+        let properties: serde_json::Map<_, _> =
+            K::NAMES.iter().map(|name| (name.to_string(), value.clone())).collect();
         json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
     }
 }
@@ -257,7 +259,9 @@ impl TryFrom<f64> for SignalLevel {
 
     fn try_from(value: f64) -> Result<Self, String> {
         let level = (value as u8).min(5);
-        (f64::from(level) == value).then_some(Self(level)).ok_or_else(|| format!("`{value}` is not a whole number from 0 to 5"))
+        (f64::from(level) == value)
+            .then_some(Self(level))
+            .ok_or_else(|| format!("`{value}` is not a whole number from 0 to 5"))
     }
 }
 
@@ -270,6 +274,9 @@ impl TryFrom<f64> for Velocity {
     type Error = String;
 
     fn try_from(value: f64) -> Result<Self, String> {
-        (0.0..f64::INFINITY).contains(&value).then_some(Self(value)).ok_or_else(|| format!("`{value}` is not a velocity of 0 or more"))
+        (0.0..f64::INFINITY)
+            .contains(&value)
+            .then_some(Self(value))
+            .ok_or_else(|| format!("`{value}` is not a velocity of 0 or more"))
     }
 }

@@ -9,7 +9,7 @@ mod score;
 mod words;
 
 pub use case::{Case, Components, Origin, Request, Signal};
-pub use case_spec::{Attempts, CaseSpec, Given, Reply, RequestSpec, SignalLevel, Velocity};
+pub use case_spec::{CaseSpec, Given, Reply, RequestSpec, SignalLevel, Velocity};
 pub use decision::{Decision, Integrity, Panel, Route, SafeStop, Scoring};
 pub use name::Name;
 pub use rule::Rule;

@@ -40,7 +40,11 @@ impl Score {
     pub fn new(value: f64) -> Result<Self> {
         // Binary error matters only beside a tie, where the decimal text settles it.
         let nearest = Self::clamped(value);
-        if (value * 1e9 - f64::from(nearest.0)).abs() < 0.499 { Ok(nearest) } else { value.to_string().parse() }
+        if (value * 1e9 - f64::from(nearest.0)).abs() < 0.499 {
+            Ok(nearest)
+        } else {
+            value.to_string().parse()
+        }
     }
 
     /// As a float, for statistics and plots.

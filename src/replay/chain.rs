@@ -67,7 +67,11 @@ impl Breaks {
 
     /// A finding for each break, whose `record` is its place. `links` gives the chain again, and may
     /// go on into other files. `name` says what to call a place.
-    pub fn diagnose(&self, links: impl Iterator<Item = Option<Link>>, name: impl Fn(u64) -> String) -> Vec<Finding> {
+    pub fn diagnose(
+        &self,
+        links: impl Iterator<Item = Option<Link>>,
+        name: impl Fn(u64) -> String,
+    ) -> Vec<Finding> {
         let wanted = self.found.iter().flat_map(|found| [found.link.previous, found.link.hash]);
         let mut seen: HashMap<Hash, Sightings> = wanted.map(|hash| (hash, Sightings::default())).collect();
         seen.entry(GENESIS).or_default().first_place = Some(0);
@@ -81,12 +85,21 @@ impl Breaks {
         }
         let name = |place| if place == 0 { "the chain's start".into() } else { name(place) };
         let explain = |Break { place, link, number_before }: &Break| {
-            let (parent, skipped) = (&seen[&link.previous], link.number.zip(*number_before).and_then(|(own, before)| own.checked_sub(before)?.checked_sub(1)));
+            let (parent, skipped) = (
+                &seen[&link.previous],
+                link.number
+                    .zip(*number_before)
+                    .and_then(|(own, before)| own.checked_sub(before)?.checked_sub(1)),
+            );
             let (kind, message) = match (seen[&link.hash].first_place, parent.first_place, skipped) {
                 (Some(first), ..) if first < *place => (Damage::Link, format!("a repeat of {}", name(first))),
-                (_, Some(at), _) if parent.has_several_children => (Damage::Fork, format!("a fork: its parent is {}, which has another child", name(at))),
+                (_, Some(at), _) if parent.has_several_children => {
+                    (Damage::Fork, format!("a fork: its parent is {}, which has another child", name(at)))
+                }
                 (_, Some(at), _) => (Damage::Link, format!("out of order: its parent is {}", name(at))),
-                (_, None, Some(0)) => (Damage::Hash, "the record before it was rewritten and hashed again".into()),
+                (_, None, Some(0)) => {
+                    (Damage::Hash, "the record before it was rewritten and hashed again".into())
+                }
                 (_, None, Some(count)) => (Damage::Link, format!("a gap: {count} missing before it")),
                 (_, None, None) => (Damage::Link, "a gap: its parent is missing, or was rewritten".into()),
             };

@@ -68,14 +68,33 @@ pub(crate) struct Breach {
 
 impl Finding {
     pub fn damage(kind: Damage, message: impl ToString) -> Self {
-        Self { file: String::new(), record: 0, id: None, code: kind.name(), message: message.to_string(), breach: None }
+        Self {
+            file: String::new(),
+            record: 0,
+            id: None,
+            code: kind.name(),
+            message: message.to_string(),
+            breach: None,
+        }
     }
 
     /// `code` is a reason, a decision, or [`Damage::Mismatch`].
-    pub fn breach(code: impl Name, rule: Rule, direction: Direction, expected: impl ToString, recorded: impl ToString) -> Self {
+    pub fn breach(
+        code: impl Name,
+        rule: Rule,
+        direction: Direction,
+        expected: impl ToString,
+        recorded: impl ToString,
+    ) -> Self {
         let (expected, recorded) = (expected.to_string(), recorded.to_string());
         let message = format!("expected {expected}, recorded {recorded}");
-        let breach = Some(Breach { rule, expected, recorded, direction, basis: if rule.is_ruling() { "ruling" } else { "specification" } });
+        let breach = Some(Breach {
+            rule,
+            expected,
+            recorded,
+            direction,
+            basis: if rule.is_ruling() { "ruling" } else { "specification" },
+        });
         Self { code: code.name(), breach, ..Self::damage(Damage::Mismatch, message) }
     }
 
@@ -90,7 +109,10 @@ impl Finding {
     }
 
     pub fn kind(&self) -> FindingKind {
-        FindingKind { code: self.code, rule: self.breach.as_ref().map(|breach| (breach.rule, breach.direction)) }
+        FindingKind {
+            code: self.code,
+            rule: self.breach.as_ref().map(|breach| (breach.rule, breach.direction)),
+        }
     }
 }
 

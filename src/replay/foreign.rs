@@ -33,7 +33,8 @@ pub(crate) struct Chain {
 
 impl Chain {
     pub fn id(&self, index: usize) -> &str {
-        &self.ids[index.checked_sub(1).map_or(0, |before| self.records[before].id_end)..self.records[index].id_end]
+        &self.ids
+            [index.checked_sub(1).map_or(0, |before| self.records[before].id_end)..self.records[index].id_end]
     }
 }
 
@@ -77,11 +78,16 @@ pub(crate) struct Reader<'a> {
 impl Reader<'_> {
     pub fn add(&self, part: &mut Part, record: Result<Record, String>) {
         part.records += 1;
-        let unreadable = |cause| Record { findings: vec![Finding::damage(Damage::Unreadable, cause)], ..Record::default() };
-        let Record { id, gi, time_ms, hash_holds, link, signed_by, caveat, claims, is_mock, mut findings } = record.unwrap_or_else(unreadable);
+        let unreadable = |cause| Record {
+            findings: vec![Finding::damage(Damage::Unreadable, cause)],
+            ..Record::default()
+        };
+        let Record { id, gi, time_ms, hash_holds, link, signed_by, caveat, claims, is_mock, mut findings } =
+            record.unwrap_or_else(unreadable);
         match hash_holds {
             Some(true) => {}
-            Some(false) => findings.push(Finding::damage(Damage::Hash, "an edit: the hash is not that of the record's content")),
+            Some(false) => findings
+                .push(Finding::damage(Damage::Hash, "an edit: the hash is not that of the record's content")),
             None => part.unhashed += 1,
         }
         if let Some(claims) = &claims {
@@ -98,7 +104,11 @@ impl Reader<'_> {
         part.findings.extend(findings.into_iter().map(|finding| finding.at(part.records, id.as_deref())));
         part.gi.extend(gi.map(|gi| (time_ms, part.records, gi)));
         if let (true, Some(id), Some(gi)) = (self.settings.keeps_scores, &id, gi) {
-            part.scored.push((id.to_string(), claims.and_then(|claims| claims.tier.or(claims.routed)), Score::clamped(gi)));
+            part.scored.push((
+                id.to_string(),
+                claims.and_then(|claims| claims.tier.or(claims.routed)),
+                Score::clamped(gi),
+            ));
         }
         if self.format.at_best == Intactness::Intact {
             part.chain.ids.push_str(id.as_deref().unwrap_or_default());
@@ -118,10 +128,14 @@ impl Reader<'_> {
 
     /// `list_start` is `None` for JSON Lines, which are streamed.
     pub fn audit(&self, path: &Path, list_start: Option<usize>, gi: &mut GiLog) -> Result<(Source, Part)> {
-        let (mut source, mut all) = (Source::new(path, self.format.name, self.format.at_best), Part::default());
+        let (mut source, mut all) =
+            (Source::new(path, self.format.name, self.format.at_best), Part::default());
         if let Some(start) = list_start {
             let bytes = files::map(path)?;
-            let (sha256, parts) = rayon::join(|| files::sha256_hex(&bytes), || split::read_list(self, &encoding_rs::UTF_8.decode(&bytes).0, start));
+            let (sha256, parts) = rayon::join(
+                || files::sha256_hex(&bytes),
+                || split::read_list(self, &encoding_rs::UTF_8.decode(&bytes).0, start),
+            );
             all.chain.records.reserve(parts.iter().map(|part| part.chain.records.len()).sum());
             parts.into_iter().for_each(|part| absorb(&mut source, &mut all, part, gi));
             source.sha256 = sha256;
@@ -130,8 +144,12 @@ impl Reader<'_> {
             let read = |block: Result<Block>| {
                 let mut part = Part::default();
                 match block {
-                    Ok(block) => block.filled_lines().for_each(|(_, line)| self.add(&mut part, self.line(line))),
-                    Err(error) => self.add(&mut part, Err(format!("{}, so nothing after it was read", error.cause()))),
+                    Ok(block) => {
+                        block.filled_lines().for_each(|(_, line)| self.add(&mut part, self.line(line)))
+                    }
+                    Err(error) => {
+                        self.add(&mut part, Err(format!("{}, so nothing after it was read", error.cause())))
+                    }
                 }
                 Ok(part)
             };
@@ -144,21 +162,35 @@ impl Reader<'_> {
 
     pub fn conclude(&self, source: &mut Source, all: &Part) {
         source.cannot_prove.extend([Some(self.format.cannot_prove), all.caveat].into_iter().flatten());
-        for (lack, count) in all.lacks.iter().flat_map(|(lacks, count)| lacks.iter().map(move |lack| (lack, count))) {
+        for (lack, count) in
+            all.lacks.iter().flat_map(|(lacks, count)| lacks.iter().map(move |lack| (lack, count)))
+        {
             *source.unchecked.entry(lack.describe()).or_default() += count;
         }
         if all.lacks.is_empty() {
-            source.unchecked.insert("Every rule of the protocol: the records are not decisions", source.records);
+            source
+                .unchecked
+                .insert("Every rule of the protocol: the records are not decisions", source.records);
         }
         if all.unhashed > 0 {
             source.weaken(Intactness::Unverifiable);
             source.unchecked.insert("Integrity: the record has no hash that can be checked", all.unhashed);
         }
         if all.signed > 0 {
-            source.signer = if self.settings.trust.is_some() && all.untrusted.is_none() { Signer::Trusted } else { Signer::Unchecked };
+            source.signer = if self.settings.trust.is_some() && all.untrusted.is_none() {
+                Signer::Trusted
+            } else {
+                Signer::Unchecked
+            };
         }
         if let Some(record) = all.untrusted.filter(|_| self.format.name == super::formats::CIVIC_ENTRY.name) {
-            source.report(Finding::damage(Damage::Signature, "this is the first entry that the trusted key did not sign").at(record, None));
+            source.report(
+                Finding::damage(
+                    Damage::Signature,
+                    "this is the first entry that the trusted key did not sign",
+                )
+                .at(record, None),
+            );
         }
     }
 }
@@ -174,14 +206,18 @@ fn count_lacks(counts: &mut Vec<(EnumSet<Lack>, u64)>, lacks: EnumSet<Lack>, mor
 pub(crate) fn absorb(source: &mut Source, all: &mut Part, part: Part, gi: &mut GiLog) {
     let before = source.records;
     source.records += part.records;
-    part.findings.into_iter().for_each(|finding| source.report(Finding { record: before + finding.record, ..finding }));
+    part.findings
+        .into_iter()
+        .for_each(|finding| source.report(Finding { record: before + finding.record, ..finding }));
     if part.checked {
         source.checked();
     }
     gi.add(source.format, part.gi.into_iter().map(|(time_ms, record, gi)| (time_ms, before + record, gi)));
     part.lacks.into_iter().for_each(|(lacks, count)| count_lacks(&mut all.lacks, lacks, count));
     let ids_before = all.chain.ids.len();
-    all.chain.records.extend(part.chain.records.into_iter().map(|record| Chained { id_end: ids_before + record.id_end, ..record }));
+    all.chain.records.extend(
+        part.chain.records.into_iter().map(|record| Chained { id_end: ids_before + record.id_end, ..record }),
+    );
     all.chain.ids.push_str(&part.chain.ids);
     all.beats.extend(part.beats);
     all.scored.extend(part.scored);

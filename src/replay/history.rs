@@ -52,14 +52,23 @@ impl History {
     pub fn new(policy: &Policy, mut beats: Vec<Beat>) -> Option<Self> {
         beats.sort_by_key(|beat| beat.time_ms);
         let band_of = |beat: &Beat| band(&policy.integrity, Score::clamped(beat.gi));
-        let reaching = |threshold: Score| beats.iter().filter(|beat| Score::clamped(beat.gi) >= threshold).count();
-        let spans: Vec<_> = beats.iter().tuple_windows().map(|(a, b)| (a, b, (b.time_ms - a.time_ms) as f64 / HOUR_MS)).collect();
+        let reaching =
+            |threshold: Score| beats.iter().filter(|beat| Score::clamped(beat.gi) >= threshold).count();
+        let spans: Vec<_> = beats
+            .iter()
+            .tuple_windows()
+            .map(|(a, b)| (a, b, (b.time_ms - a.time_ms) as f64 / HOUR_MS))
+            .collect();
         let mut bands = EnumMap::<Band, InBand>::default();
         beats.iter().for_each(|beat| bands[band_of(beat)].readings += 1);
         spans.iter().for_each(|(beat, _, hours)| bands[band_of(beat)].hours += hours.min(GAP_HOURS));
         let longest_first: Vec<_> = spans.iter().sorted_by(|a, b| b.2.total_cmp(&a.2)).collect();
         let middle = |index: usize| longest_first.get(index).map(|span| span.2 * 3600.0);
-        let gap = |(after, until, hours): &&(&Beat, &Beat, f64)| Gap { hours: *hours, after: timestamp(after.time_ms), until: timestamp(until.time_ms) };
+        let gap = |(after, until, hours): &&(&Beat, &Beat, f64)| Gap {
+            hours: *hours,
+            after: timestamp(after.time_ms),
+            until: timestamp(until.time_ms),
+        };
         Some(Self {
             hypothetical: "GI is not MII, and a heartbeat is not a decision: this shows what the gates and bands would do, and is no breach.",
             readings: beats.len(),
@@ -69,7 +78,9 @@ impl History {
             passing: EnumMap::from_fn(|tier| policy.tiers[tier].threshold.score().map_or(0, reaching)),
             passing_publish_gate: reaching(policy.gate.publish),
             entries_into_halt: beats.iter().map(band_of).dedup().filter(|band| *band == Band::Halt).count(),
-            median_gap_s: middle(spans.len() / 2).zip(middle(spans.len().saturating_sub(1) / 2)).map(|(a, b)| a.midpoint(b)),
+            median_gap_s: middle(spans.len() / 2)
+                .zip(middle(spans.len().saturating_sub(1) / 2))
+                .map(|(a, b)| a.midpoint(b)),
             gaps: longest_first.iter().take_while(|span| span.2 > GAP_HOURS).map(gap).collect(),
             bands,
         })

@@ -83,12 +83,16 @@ pub(crate) fn audit(paths: &[PathBuf], settings: &Settings) -> Result<Audit> {
     for (path, is_named) in crate::files::walk(paths)? {
         match recognise::recognise(&path)? {
             Recognised::Other(why) if is_named => {
-                return Err(Error::new(why).fix("docs/audit.md lists the formats that replay reads").in_file(path));
+                return Err(Error::new(why)
+                    .fix("docs/audit.md lists the formats that replay reads")
+                    .in_file(path));
             }
             Recognised::Other(why) => all.skip(&path, why),
             Recognised::OwnLedger => all.add_own(&path, settings)?,
             Recognised::Lines(format) => all.add_foreign(&path, Reader { format, settings }, None)?,
-            Recognised::List(format, start) => all.add_foreign(&path, Reader { format, settings }, Some(start))?,
+            Recognised::List(format, start) => {
+                all.add_foreign(&path, Reader { format, settings }, Some(start))?
+            }
             witness => all.witnesses.push((path, witness)),
         }
     }
@@ -100,7 +104,8 @@ impl Gathered {
     fn skip(&mut self, path: &Path, why: String) {
         if why.contains("cut short") {
             let mut source = Source::new(path, "unknown", Intactness::Broken);
-            source.sha256 = crate::files::map(path).map(|bytes| crate::files::sha256_hex(&bytes)).unwrap_or_default();
+            source.sha256 =
+                crate::files::map(path).map(|bytes| crate::files::sha256_hex(&bytes)).unwrap_or_default();
             source.report(Finding::damage(Damage::Unreadable, why).at(1, None));
             return self.sources.push(source);
         }
@@ -118,7 +123,9 @@ impl Gathered {
             policies = Some((&context.policy, other));
         }
         let redecide = |record, entry: &Entry| match (entry, &policies) {
-            (Entry::Decided(old), Some((recorded, other))) => Some(what_if::redecide(recorded, other, record, old)),
+            (Entry::Decided(old), Some((recorded, other))) => {
+                Some(what_if::redecide(recorded, other, record, old))
+            }
             _ => None,
         };
         let (file, what_if) = (path.display().to_string(), &mut self.what_if);
@@ -145,10 +152,19 @@ impl Gathered {
     fn finish(mut self, paths: &[PathBuf], settings: &Settings) -> Result<Audit> {
         let exports = exports::Export::group(std::mem::take(&mut self.chains), &self.sources);
         exports::check(&exports, &mut self.sources);
-        if let Some(Tip(tip)) = settings.tip.filter(|tip| !self.holds_tip && !exports.iter().any(|export| export.holds(&tip.0))) {
-            let chained = |source: &&mut Source| [own::FORMAT, formats::CIVIC.name, formats::RESERVE.name].contains(&source.format);
-            let last = self.sources.iter_mut().rfind(chained).ok_or_else(|| Error::new("--tip needs a ledger that has a chain"))?;
-            let message = format!("a cut tail or a rewrite: no record has the tip's hash {}", const_hex::encode(tip));
+        if let Some(Tip(tip)) =
+            settings.tip.filter(|tip| !self.holds_tip && !exports.iter().any(|export| export.holds(&tip.0)))
+        {
+            let chained = |source: &&mut Source| {
+                [own::FORMAT, formats::CIVIC.name, formats::RESERVE.name].contains(&source.format)
+            };
+            let last = self
+                .sources
+                .iter_mut()
+                .rfind(chained)
+                .ok_or_else(|| Error::new("--tip needs a ledger that has a chain"))?;
+            let message =
+                format!("a cut tail or a rewrite: no record has the tip's hash {}", const_hex::encode(tip));
             last.report(Finding::damage(Damage::Truncated, message).at(last.records, None));
         }
         for (path, witness) in std::mem::take(&mut self.witnesses) {
@@ -159,7 +175,9 @@ impl Gathered {
             }
         }
         if self.sources.is_empty() {
-            let why = self.skipped.first().map_or("there are no files".into(), |skipped| format!("of {}, {}", skipped.file, skipped.why));
+            let why = self.skipped.first().map_or("there are no files".into(), |skipped| {
+                format!("of {}, {}", skipped.file, skipped.why)
+            });
             return Err(Error::new(format!("no ledger was found: {why}")).in_file(&paths[0]));
         }
         self.sources.iter_mut().for_each(|source| source.findings.sort_by_key(|finding| finding.record));
@@ -209,30 +227,44 @@ impl Audit {
 
     pub fn unchecked(&self) -> Vec<String> {
         let counts = sum(self.sources.iter().flat_map(|source| &source.unchecked));
-        counts.into_iter().map(|(what, records)| format!("{what} ({records} of {} records)", self.records())).collect()
+        counts
+            .into_iter()
+            .map(|(what, records)| format!("{what} ({records} of {} records)", self.records()))
+            .collect()
     }
 
     pub fn cannot_prove(&self) -> Vec<&'static str> {
         self.sources.iter().flat_map(|source| &source.cannot_prove).copied().unique().collect()
     }
 
-    pub fn to_json(&self) -> impl Serialize {
+    /// `more` is an object of further fields.
+    pub fn to_json(&self, more: serde_json::Value) -> impl Serialize {
         #[derive(Serialize)]
         struct Json<'a> {
             #[serde(flatten)]
             head: serde_json::Value,
+            #[serde(flatten)]
+            more: serde_json::Value,
             sources: &'a [Source],
             findings: Vec<&'a Finding>,
             heartbeats: &'a Option<History>,
             what_if: &'a Option<WhatIf>,
         }
         let (integrity, conformance, signer) = self.verdicts();
-        let kinds: BTreeMap<_, _> = self.counts().into_iter().map(|(kind, count)| (kind.to_string(), count)).collect();
+        let kinds: BTreeMap<_, _> =
+            self.counts().into_iter().map(|(kind, count)| (kind.to_string(), count)).collect();
         let head = serde_json::json!({
             "format": self.format(), "records": self.records(), "integrity": integrity, "conformance": conformance, "signer": signer,
             "cannot_prove": self.cannot_prove(), "unchecked": self.unchecked(), "gi": self.gi, "finding_counts": kinds, "skipped": self.skipped,
         });
-        Json { head, sources: &self.sources, findings: self.findings().collect(), heartbeats: &self.history, what_if: &self.what_if }
+        Json {
+            head,
+            more,
+            sources: &self.sources,
+            findings: self.findings().collect(),
+            heartbeats: &self.history,
+            what_if: &self.what_if,
+        }
     }
 }
 

@@ -55,7 +55,12 @@ impl Readings {
             self.bins.iter().position(reaches).unwrap_or(BINS) as f64 / BINS as f64
         };
         let median = (self.count > 0).then(|| nth((self.count - 1) / 2).midpoint(nth(self.count / 2)));
-        Spread { count: self.count, min: self.range.map(|range| range.0), median, max: self.range.map(|range| range.1) }
+        Spread {
+            count: self.count,
+            min: self.range.map(|range| range.0),
+            median,
+            max: self.range.map(|range| range.1),
+        }
     }
 }
 

@@ -26,15 +26,22 @@ pub(crate) enum Recognised {
 pub(crate) fn recognise(path: &Path) -> Result<Recognised> {
     let mut head = Vec::new();
     files::open_text(path)?.take(HEAD_BYTES).read_to_end(&mut head).in_file(path)?;
-    let lines = || head.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| line.starts_with(b"{")).take(RECORDS_TRIED);
-    if head.starts_with(br#"{"type":"header","dvasim_ledger""#) || lines().any(|line| Line::split(line).is_some()) {
+    let lines = || {
+        head.split(|byte| matches!(byte, b'\n' | b'\r'))
+            .filter(|line| line.starts_with(b"{"))
+            .take(RECORDS_TRIED)
+    };
+    if head.starts_with(br#"{"type":"header","dvasim_ledger""#)
+        || lines().any(|line| Line::split(line).is_some())
+    {
         return Ok(Recognised::OwnLedger);
     }
     if let Some(format) = lines().find_map(|line| format_of(&serde_json::from_slice(line).ok()?)) {
         return Ok(Recognised::Lines(format));
     }
     let start = list_start(&head);
-    let objects = memchr::memchr_iter(b'{', &head[start..]).map(|offset| first_object(&head[start + offset..]));
+    let objects =
+        memchr::memchr_iter(b'{', &head[start..]).map(|offset| first_object(&head[start + offset..]));
     let mut objects = objects.take(if start == 0 { 1 } else { RECORDS_TRIED }).flatten().peekable();
     let has = |object: Option<&Map<_, _>>, key| object.is_some_and(|object| object.contains_key(key));
     Ok(match objects.peek() {
@@ -44,7 +51,11 @@ pub(crate) fn recognise(path: &Path) -> Result<Recognised> {
             Some(format) => Recognised::List(format, start),
             None if head.trim_ascii().is_empty() => Recognised::Other("it is empty".into()),
             None => match serde_json::from_slice::<serde::de::IgnoredAny>(&head) {
-                Err(error) if head.trim_ascii_start().starts_with(b"{") && error.is_eof() && head.len() < HEAD_BYTES as usize => {
+                Err(error)
+                    if head.trim_ascii_start().starts_with(b"{")
+                        && error.is_eof()
+                        && head.len() < HEAD_BYTES as usize =>
+                {
                     Recognised::Other(format!("it is JSON that is cut short ({error})"))
                 }
                 _ => Recognised::Other("its content is no ledger format that dvasim knows".into()),
@@ -63,8 +74,14 @@ fn first_object(text: &[u8]) -> Option<Map<String, Value>> {
 
 /// Just inside the array that is the whole document, its `events`, or a schema's `examples`.
 fn list_start(head: &[u8]) -> usize {
-    let after = |text: &[u8], mark: &[u8]| text.trim_ascii_start().strip_prefix(mark).map(|rest| head.len() - rest.len());
+    let after = |text: &[u8], mark: &[u8]| {
+        text.trim_ascii_start().strip_prefix(mark).map(|rest| head.len() - rest.len())
+    };
     let is_record = first_object(head).is_some_and(|object| format_of(&object).is_some());
-    let under = |key: &&str| after(&head[after(&head[memchr::memmem::find(head, key.as_bytes())? + key.len()..], b":")?..], b"[");
-    after(head, b"[").or_else(|| ["\"events\"", "\"examples\""].iter().filter(|_| !is_record).find_map(under)).unwrap_or(0)
+    let under = |key: &&str| {
+        after(&head[after(&head[memchr::memmem::find(head, key.as_bytes())? + key.len()..], b":")?..], b"[")
+    };
+    after(head, b"[")
+        .or_else(|| ["\"events\"", "\"examples\""].iter().filter(|_| !is_record).find_map(under))
+        .unwrap_or(0)
 }

@@ -29,7 +29,8 @@ pub(super) fn read_list(reader: &Reader, text: &str, start: usize) -> Vec<Part> 
         guesses.push(guess);
     }
     guesses.push(text.len());
-    let pieces: Vec<_> = guesses.par_windows(2).with_max_len(1).map(|piece| list.read(piece[0], piece[1])).collect();
+    let pieces: Vec<_> =
+        guesses.par_windows(2).with_max_len(1).map(|piece| list.read(piece[0], piece[1])).collect();
 
     let (mut parts, mut reached) = (Vec::new(), first);
     for (piece, guessed) in guesses.windows(2).zip(pieces) {
@@ -47,7 +48,10 @@ pub(super) fn read_list(reader: &Reader, text: &str, start: usize) -> Vec<Part> 
 
 fn next_record(text: &str, from: usize) -> usize {
     let from = text.floor_char_boundary(from);
-    from + text.as_bytes()[from..].iter().take_while(|byte| byte.is_ascii_whitespace() || **byte == b',').count()
+    from + text.as_bytes()[from..]
+        .iter()
+        .take_while(|byte| byte.is_ascii_whitespace() || **byte == b',')
+        .count()
 }
 
 impl List<'_> {
@@ -70,7 +74,10 @@ impl List<'_> {
                     // Sound JSON of the wrong shape can be stepped over. After anything else, guess again.
                     let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
                     let skipped = values.next().and_then(Result::ok).map(|_| at + values.byte_offset());
-                    let Some(end) = skipped.or_else(|| self.guess_from(at + 1)).or((!error.is_eof()).then_some(self.text.len())) else {
+                    let Some(end) = skipped
+                        .or_else(|| self.guess_from(at + 1))
+                        .or((!error.is_eof()).then_some(self.text.len()))
+                    else {
                         return (part, self.text.len());
                     };
                     self.reader.add(&mut part, Err(Error::json(&error, 1).cause().to_owned()));
@@ -86,8 +93,13 @@ impl List<'_> {
 /// What surrounds the array must be whole, and its count must be the number of records.
 fn check_envelope(before: &str, after: &str, records: u64) -> Option<Finding> {
     match serde_json::from_str::<serde_json::Value>(&[before, after].concat()) {
-        Err(error) if error.is_eof() => Some(Finding::damage(Damage::Truncated, "a cut tail: the file ends inside its list, after this record")),
-        Err(_) => Some(Finding::damage(Damage::Unreadable, "appended or damaged data follows the last record")),
+        Err(error) if error.is_eof() => Some(Finding::damage(
+            Damage::Truncated,
+            "a cut tail: the file ends inside its list, after this record",
+        )),
+        Err(_) => {
+            Some(Finding::damage(Damage::Unreadable, "appended or damaged data follows the last record"))
+        }
         Ok(envelope) => (envelope.get("count")?.as_u64().filter(|count| *count != records)).map(|count| {
             let kind = if count > records { Damage::Truncated } else { Damage::Mismatch };
             Finding::damage(kind, format!("the file says that it has {count} records, and has {records}"))

@@ -58,18 +58,32 @@ pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Dec
         Some((None, Rule::M5, "it met a halt that the other policy might not have made".into()))
     } else {
         (new.outcome != old.decision.outcome).then(|| {
-            let sides = [(recorded, old.decision), (other, &new)].map(|(policy, decision)| pipeline::explain(policy, old.case, &old.met, decision).notes);
-            let note = pipeline::deciding_note(&sides[0], &sides[1], strictness(new.outcome) >= strictness(old.decision.outcome));
-            (Some(new.outcome), note.map_or(Rule::H2, |note| note.rule), note.map(ToString::to_string).unwrap_or_default())
+            let sides = [(recorded, old.decision), (other, &new)]
+                .map(|(policy, decision)| pipeline::explain(policy, old.case, &old.met, decision).notes);
+            let note = pipeline::deciding_note(
+                &sides[0],
+                &sides[1],
+                strictness(new.outcome) >= strictness(old.decision.outcome),
+            );
+            (
+                Some(new.outcome),
+                note.map_or(Rule::H2, |note| note.rule),
+                note.map(ToString::to_string).unwrap_or_default(),
+            )
         })
     };
     let halt_differs = (new.outcome == Outcome::Halted) != (old.decision.outcome == Outcome::Halted);
-    let id = if change.is_some() || recorded.integrity != other.integrity { old.id_text() } else { String::new() };
+    let id =
+        if change.is_some() || recorded.integrity != other.integrity { old.id_text() } else { String::new() };
     Redecided { record, run: old.run, from: old.decision.outcome, id, change, halt_differs }
 }
 
 impl WhatIf {
-    pub(super) fn add(&mut self, file: &str, Redecided { record, run, from, id, mut change, halt_differs }: Redecided) {
+    pub(super) fn add(
+        &mut self,
+        file: &str,
+        Redecided { record, run, from, id, mut change, halt_differs }: Redecided,
+    ) {
         self.decisions += 1;
         if run.is_some() && run == self.diverged_run {
             change = Some((None, Rule::M5, "an earlier task of its run halts under one policy only".into()));
@@ -78,7 +92,8 @@ impl WhatIf {
         }
         let Some((to, rule, why)) = change else { return };
         *if to.is_some() { &mut self.changed } else { &mut self.undetermined } += 1;
-        let direction = to.map_or("undetermined", |to| Direction::of(strictness(to), strictness(from)).name());
+        let direction =
+            to.map_or("undetermined", |to| Direction::of(strictness(to), strictness(from)).name());
         *self.by_rule.entry(direction).or_default().entry(rule).or_default() += 1;
         if self.changes.len() < LISTED_MAX {
             self.changes.push(Change { file: file.into(), record, id, from, to, direction, rule, why });

@@ -63,7 +63,11 @@ impl PartialEq for Vocabulary {
 
 fn named<T: Name + EnumSetType>(members: EnumSet<T>, is_set: bool) -> Reading<'static> {
     let bit = |name: &str| T::parse(name).map(|member| EnumSet::only(member).as_u32_truncated());
-    Reading::Names { bits: members.as_u32_truncated(), vocabulary: Vocabulary { names: T::NAMES, bit }, is_set }
+    Reading::Names {
+        bits: members.as_u32_truncated(),
+        vocabulary: Vocabulary { names: T::NAMES, bit },
+        is_set,
+    }
 }
 
 fn one<T: Name + EnumSetType>(value: Option<T>) -> Reading<'static> {
@@ -76,10 +80,16 @@ impl Field {
         match self {
             Self::Kind => one(case.origin.kind()),
             Self::Risk => one(Some(case.origin.risk())),
-            Self::Intent => one(decision.route.map(|route| route.intent).or(case.origin.request().map(|request| request.intent))),
+            Self::Intent => one(decision
+                .route
+                .map(|route| route.intent)
+                .or(case.origin.request().map(|request| request.intent))),
             Self::Domain => Reading::Text(case.domain.map(Into::into)),
             Self::Alerts => named(case.alerts, true),
-            Self::EnginesDown => named(decision.panel.asked.iter().filter(|engine| case.engines[*engine].is_none()).collect(), true),
+            Self::EnginesDown => named(
+                decision.panel.asked.iter().filter(|engine| case.engines[*engine].is_none()).collect(),
+                true,
+            ),
             Self::AgentsDown => named(case.agents_down, true),
             Self::Truth => Reading::Switch(task.right),
             Self::RoutedTier => one(decision.route.map(|route| route.tier)),
@@ -123,7 +133,9 @@ impl Reading<'_> {
             }
             Self::Number(_) => Reading::Number((!absent).then(|| typed(value)).transpose()?),
             Self::Switch(_) => Reading::Switch(typed(value)?),
-            Self::Text(_) => Reading::Text(Some(typed::<String>(value)?.trim().to_lowercase().into()).filter(|_| !absent)),
+            Self::Text(_) => {
+                Reading::Text(Some(typed::<String>(value)?.trim().to_lowercase().into()).filter(|_| !absent))
+            }
         })
     }
 }
@@ -131,9 +143,14 @@ impl Reading<'_> {
 impl fmt::Display for Reading<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&match self {
-            Self::Names { bits, vocabulary, .. } => {
-                listed(vocabulary.names.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, name)| name))
-            }
+            Self::Names { bits, vocabulary, .. } => listed(
+                vocabulary
+                    .names
+                    .iter()
+                    .enumerate()
+                    .filter(|(bit, _)| bits >> bit & 1 == 1)
+                    .map(|(_, name)| name),
+            ),
             Self::Number(number) => listed(number),
             Self::Switch(switch) => switch.to_string(),
             Self::Text(text) => listed(text),
@@ -162,7 +179,9 @@ impl Clause {
         match (test, &wanted) {
             (Test::Is | Test::Not, _)
             | (Test::Has | Test::Lacks, Reading::Names { is_set: true, bits: 1.., .. })
-            | (Test::AtLeast | Test::AtMost | Test::Above | Test::Below, Reading::Number(Some(_))) => Ok(Self { field, test, wanted }),
+            | (Test::AtLeast | Test::AtMost | Test::Above | Test::Below, Reading::Number(Some(_))) => {
+                Ok(Self { field, test, wanted })
+            }
             _ => Err(Error::new(format!("`{test} = {value}` does not apply to `{field}`"))),
         }
     }
@@ -223,8 +242,17 @@ impl TryFrom<toml::Table> for Condition {
                 value => Ok(vec![Clause::new(field, Test::Is, value)?]),
             }
         };
-        let clauses: Vec<_> = written.iter().map(clauses_of).flatten_ok().try_collect().map_err(|error| error.cause().to_owned())?;
-        if clauses.is_empty() { Err("an empty condition asserts nothing".into()) } else { Ok(Self { clauses, written }) }
+        let clauses: Vec<_> = written
+            .iter()
+            .map(clauses_of)
+            .flatten_ok()
+            .try_collect()
+            .map_err(|error| error.cause().to_owned())?;
+        if clauses.is_empty() {
+            Err("an empty condition asserts nothing".into())
+        } else {
+            Ok(Self { clauses, written })
+        }
     }
 }
 
@@ -235,7 +263,8 @@ impl schemars::JsonSchema for Condition {
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
         let tests = serde_json::json!({"propertyNames": {"enum": Test::NAMES}});
-        let fields: serde_json::Map<_, _> = Field::NAMES.iter().map(|name| (name.to_string(), tests.clone())).collect();
+        let fields: serde_json::Map<_, _> =
+            Field::NAMES.iter().map(|name| (name.to_string(), tests.clone())).collect();
         schemars::json_schema!({"type": "object", "properties": fields, "additionalProperties": false})
     }
 }

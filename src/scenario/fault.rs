@@ -89,6 +89,9 @@ pub(crate) struct Fault {
     amount: Option<f64>,
     /// For `flapping` and `rate_limit`: the length of a phase, in steps.
     pub period: Option<std::num::NonZeroU32>,
+    /// Whether it stays, at full strength, once its window has ended.
+    #[serde(default)]
+    pub hold: bool,
 }
 
 impl FaultKind {
@@ -100,7 +103,9 @@ impl FaultKind {
                 (!components, EnumSet::empty())
             }
             Self::Outage => (!components, engines),
-            Self::Drift | Self::Overconfidence | Self::Collusion => (engines | Sentinel::actors(EnumSet::all()), engines),
+            Self::Drift | Self::Overconfidence | Self::Collusion => {
+                (engines | Sentinel::actors(EnumSet::all()), engines)
+            }
             Self::StaleMemory => (engines, Actor::Echo.into()),
             Self::MiiDrop | Self::MiiDecay | Self::MiiRecovery => (components, components),
             Self::Viral => (Actor::AgentEcho.into(), Actor::AgentEcho.into()),
@@ -145,22 +150,34 @@ impl Fault {
     pub fn check(&self, path: &str, steps_per_run: u32) -> Result<(), Invalid> {
         let (kind, (possible, _)) = (self.kind, self.kind.targets());
         let targets_fit = !self.targets().is_empty() && self.targets().is_subset(possible);
-        require(targets_fit, format!("{path}.on"), format!("`{kind}` needs `on` to name some of: {}", listed(possible)))?;
+        require(
+            targets_fit,
+            format!("{path}.on"),
+            format!("`{kind}` needs `on` to name some of: {}", listed(possible)),
+        )?;
         for (key, window) in [("steps", &self.steps), ("cycles", &self.cycles)] {
             let sound = window.as_ref().is_none_or(|window| ends(window).is_some());
             require(sound, format!("{path}.{key}"), "expected a number from 1, or [first, last]")?;
         }
         let reached = self.steps().is_none_or(|(first, _)| first <= steps_per_run);
-        require(reached, format!("{path}.steps"), format!("a run has {steps_per_run} steps, so this fault would never strike"))?;
+        require(
+            reached,
+            format!("{path}.steps"),
+            format!("a run has {steps_per_run} steps, so this fault would never strike"),
+        )?;
         let ordered = self.until.is_none_or(|until| self.from.unwrap_or_default() < until);
         require(ordered, format!("{path}.until"), "`until` must be after `from`")?;
         let periodic = self.period.is_none() || matches!(kind, FaultKind::Flapping | FaultKind::RateLimit);
         require(periodic, format!("{path}.period"), format!("`{kind}` takes no period"))?;
         match (self.amount, kind.amounts()) {
-            (Some(amount), Some((_, most))) => {
-                require((0.0..=most).contains(&amount), format!("{path}.amount"), format!("`{kind}` takes an amount from 0 to {most}"))
+            (Some(amount), Some((_, most))) => require(
+                (0.0..=most).contains(&amount),
+                format!("{path}.amount"),
+                format!("`{kind}` takes an amount from 0 to {most}"),
+            ),
+            (amount, _) => {
+                require(amount.is_none(), format!("{path}.amount"), format!("`{kind}` takes no amount"))
             }
-            (amount, _) => require(amount.is_none(), format!("{path}.amount"), format!("`{kind}` takes no amount")),
         }
     }
 }

@@ -24,10 +24,16 @@ use toml::Value;
 const DEFAULT: &str = include_str!("default.toml");
 const BUILT_IN: [(&str, &str); 2] = [("default", DEFAULT), ("quiet", include_str!("quiet.toml"))];
 
+static BASE: LazyLock<Layers> = LazyLock::new(|| {
+    let mut layers = sources::defaults();
+    layers.add(Document::parse("builtin:default", DEFAULT).expect("the default is TOML"), &[]);
+    layers
+});
+
 /// What is laid over a scenario, in this order.
 #[derive(Clone, Default)]
 pub(crate) struct Overlay {
-    pub policy: Option<PathBuf>,
+    pub policies: Vec<PathBuf>,
     /// `DVA_*` variables.
     pub variables: Vec<(String, String)>,
     /// Dotted keys, each with its value as typed.
@@ -73,8 +79,7 @@ impl Scenario {
     /// The scenario under another policy.
     #[must_use]
     pub fn with_policy(mut self, policy: Policy) -> Self {
-        let tree = Value::try_from(&policy).expect("a policy is a TOML table");
-        self.layers.set("the caller", "policy", tree).expect("the root has a policy");
+        self.layers.set("the caller", "policy", policy.tree().into()).expect("the root has a policy");
         self.spec.policy = policy;
         self
     }
@@ -97,22 +102,29 @@ impl Scenario {
     }
 
     pub(crate) fn open(path: Option<&Path>, overlay: &Overlay) -> Result<Self> {
-        Self::from_document(path.map(|path| sources::open(path, Path::new(""), &BUILT_IN)).transpose()?, overlay)
+        Self::from_document(
+            path.map(|path| sources::open(path, Path::new(""), &BUILT_IN)).transpose()?,
+            overlay,
+        )
     }
 
     pub(crate) fn from_document(document: Option<(Document, PathBuf)>, overlay: &Overlay) -> Result<Self> {
-        static BASE: LazyLock<Layers> = LazyLock::new(|| {
-            let mut layers = sources::defaults();
-            layers.add(Document::parse("builtin:default", DEFAULT).expect("the default is TOML"), &[]);
-            layers
-        });
         let mut layers = BASE.clone();
         let name = document.as_ref().map_or("builtin:default", |(document, _)| &document.name).to_owned();
-        for (document, folder) in document.map(|first| sources::lineage(first, &BUILT_IN)).transpose()?.unwrap_or_default() {
+        for (document, folder) in
+            document.map(|first| sources::lineage(first, &BUILT_IN)).transpose()?.unwrap_or_default()
+        {
             add_scenario(&mut layers, document, &folder)?;
         }
         overlay.lay_over(&mut layers)?;
         Self::from_layers(name, layers)
+    }
+
+    /// The built-in scenario under a policy whose layers came from elsewhere, such as a ledger.
+    pub(crate) fn over(mut layers: Layers, overlay: &Overlay) -> Result<Self> {
+        layers.add(Document::parse("builtin:default", DEFAULT)?, &[]);
+        overlay.lay_over(&mut layers)?;
+        Self::from_layers("builtin:default".into(), layers)
     }
 
     fn from_layers(name: String, layers: Layers) -> Result<Self> {
@@ -120,18 +132,37 @@ impl Scenario {
         let script = check::lay_out(&spec).map_err(|invalid| layers.blame(invalid))?;
         check::check(&spec, script.len() as u32).map_err(|invalid| layers.blame(invalid))?;
         let resampled = spec.mocks.resample.as_ref().map(read_resampled).transpose()?;
-        Ok(Self { name, spec, script, resampled, models: EnumMap::default(), progress: Arc::default(), layers })
+        Ok(Self {
+            name,
+            spec,
+            script,
+            resampled,
+            models: EnumMap::default(),
+            progress: Arc::default(),
+            layers,
+        })
     }
 
     pub(crate) fn with_values<'a>(&self, values: impl IntoIterator<Item = (&'a str, Value)>) -> Result<Self> {
         let mut layers = self.layers.clone();
         values.into_iter().try_for_each(|(key, value)| set(&mut layers, key, value))?;
-        Ok(Self { models: self.models.clone(), progress: self.progress.clone(), ..Self::from_layers(self.name.clone(), layers)? })
+        Ok(Self {
+            models: self.models.clone(),
+            progress: self.progress.clone(),
+            ..Self::from_layers(self.name.clone(), layers)?
+        })
     }
 
     /// Every setting in force, as one file that needs no other.
     pub(crate) fn to_toml(&self) -> String {
         self.layers.merged().to_string()
+    }
+
+    /// What differs from the built-in scenario, as a scenario file would give it.
+    pub(crate) fn changes(&self) -> toml::Table {
+        let mut changes = layers::changes(self.layers.merged(), BASE.merged(), None);
+        changes.insert("policy".into(), self.policy().changes().into());
+        changes
     }
 
     pub(crate) fn steps_per_run(&self) -> u32 {
@@ -140,7 +171,11 @@ impl Scenario {
 
     /// The scenario's own number of decisions, one run for a script, or else the command's default.
     pub(crate) fn decisions_or(&self, default: u64) -> u64 {
-        self.spec.decisions.unwrap_or(if self.spec.steps.is_empty() { default } else { self.script.len() as u64 })
+        self.spec.decisions.unwrap_or(if self.spec.steps.is_empty() {
+            default
+        } else {
+            self.script.len() as u64
+        })
     }
 
     /// The scripted step that pins this step, counted from 1.
@@ -152,7 +187,7 @@ impl Scenario {
 
 impl Overlay {
     fn lay_over(&self, layers: &mut Layers) -> Result<()> {
-        self.policy.iter().try_for_each(|path| sources::add_file(layers, path))?;
+        self.policies.iter().try_for_each(|path| sources::add_file(layers, path))?;
         self.variables.iter().try_for_each(|(name, value)| sources::add_variable(layers, name, value))?;
         self.settings.iter().try_for_each(|(key, value)| set(layers, key, layers::typed_value(value)))
     }
@@ -171,7 +206,8 @@ fn is_policy_key(key: &str) -> bool {
 /// Whether a document is a policy and not a scenario.
 pub(crate) fn is_policy(document: &Document) -> bool {
     let keys = || document.table.keys().filter(|key| !["format", "extends"].contains(&key.as_str()));
-    let extends_hardened = document.table.get("extends").and_then(Value::as_str).is_some_and(|name| name.ends_with(":hardened"));
+    let extends_hardened =
+        document.table.get("extends").and_then(Value::as_str).is_some_and(|name| name.ends_with(":hardened"));
     keys().all(|key| is_policy_key(key)) && (keys().next().is_some() || extends_hardened)
 }
 
@@ -181,7 +217,9 @@ fn set(layers: &mut Layers, key: &str, value: Value) -> Result<()> {
 
 fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> Result<()> {
     if is_policy(&document) {
-        return Err(Error::new("this is a policy, not a scenario").fix("give it with --policy").in_file(&document.name));
+        return Err(Error::new("this is a policy, not a scenario")
+            .fix("give it with --policy")
+            .in_file(&document.name));
     }
     document.table.remove("$schema");
     let policy = match document.table.remove("policy") {
@@ -203,7 +241,10 @@ fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> R
 /// The labelled rows, with one score column for each engine that has one.
 fn read_resampled(resample: &spec::Resample) -> Result<Arc<Table>> {
     let scores = resample.engines.iter().map(|(_, column)| column).collect();
-    let mut table = Table::read(&resample.table, &Columns { label: resample.label.clone(), scores, ..Columns::default() })?;
+    let mut table = Table::read(
+        &resample.table,
+        &Columns { label: resample.label.clone(), scores, ..Columns::default() },
+    )?;
     let rows: Vec<_> = table.labelled().map(|(row, _)| row).collect();
     if rows.is_empty() {
         return Err(Error::new("no row has a label").in_file(&resample.table));

@@ -1,6 +1,6 @@
 //! The scenario file. `default.toml` explains the workload's and the mocks' keys.
 
-use super::condition::Condition;
+use super::condition::{Condition, Observed};
 use super::fault::Fault;
 use super::values::{Millis, Quantiles, Seed};
 use crate::policy::{Format, Policy};
@@ -201,11 +201,15 @@ struct File {
 
 /// The JSON Schema of a scenario file, for editors.
 pub(crate) fn schema() -> serde_json::Value {
-    let mut schema = schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value();
+    let mut schema = schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value();
     schema["required"] = serde_json::json!([]);
     let extends = schema["properties"]["extends"].clone();
     schema["definitions"]["Policy"]["properties"]["extends"] = extends;
-    schema["properties"]["policy"] = serde_json::json!({"anyOf": [{"type": "string"}, {"$ref": "#/definitions/Policy"}]});
+    schema["properties"]["policy"] =
+        serde_json::json!({"anyOf": [{"type": "string"}, {"$ref": "#/definitions/Policy"}]});
     // Every other table is laid over the defaults, so a file may leave out any of its keys.
     let whole = ["Fault", "Rate", "Property", "Signal", "Resample", "Correlations"];
     for (name, table) in schema["definitions"].as_object_mut().into_iter().flatten() {
@@ -214,4 +218,14 @@ pub(crate) fn schema() -> serde_json::Value {
         }
     }
     schema
+}
+
+impl Property {
+    pub fn applies(&self, task: &Observed) -> bool {
+        self.when.as_ref().is_none_or(|when| when.holds(task))
+    }
+
+    pub fn condition(&self) -> &Condition {
+        self.always.as_ref().or(self.sometimes.as_ref()).expect("a checked property has one of the two")
+    }
 }

@@ -18,10 +18,13 @@ impl TryFrom<String> for Millis {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let duration = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+        let duration = text
+            .parse::<jiff::Span>()
+            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
         let millis = duration.ok().and_then(|duration| u64::try_from(duration.as_millis()).ok());
-        (millis.filter(|millis| *millis <= 3650 * Self::DAY).map(Self))
-            .ok_or_else(|| format!("`{text}` is not a time such as \"90s\", \"10m\" or \"2d 6h\", of at most 3650d"))
+        (millis.filter(|millis| *millis <= 3650 * Self::DAY).map(Self)).ok_or_else(|| {
+            format!("`{text}` is not a time such as \"90s\", \"10m\" or \"2d 6h\", of at most 3650d")
+        })
     }
 }
 
@@ -33,9 +36,19 @@ impl From<Millis> for String {
 
 impl fmt::Display for Millis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let units = [("d", Self::DAY, u64::MAX), ("h", 3_600_000, 24), ("m", 60_000, 60), ("s", 1000, 60), ("ms", 1, 1000)];
+        let units = [
+            ("d", Self::DAY, u64::MAX),
+            ("h", 3_600_000, 24),
+            ("m", 60_000, 60),
+            ("s", 1000, 60),
+            ("ms", 1, 1000),
+        ];
         let parts = units.map(|(unit, size, wrap)| (self.0 / size % wrap, unit));
-        let text: String = parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect();
+        let text: String = parts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, unit)| format!("{count}{unit}"))
+            .collect();
         f.pad(if text.is_empty() { "0s" } else { &text })
     }
 }
@@ -72,7 +85,8 @@ impl Quantiles {
     /// The score below which this share lies.
     pub fn at(&self, share: f64) -> f64 {
         let position = share * (self.0.len() - 1) as f64;
-        let [below, above] = [0, 1].map(|next| self.0[(position as usize + next).min(self.0.len() - 1)].to_f64());
+        let [below, above] =
+            [0, 1].map(|next| self.0[(position as usize + next).min(self.0.len() - 1)].to_f64());
         below + (above - below) * position.fract()
     }
 }
@@ -81,7 +95,9 @@ impl TryFrom<Vec<Score>> for Quantiles {
     type Error = &'static str;
 
     fn try_from(scores: Vec<Score>) -> Result<Self, Self::Error> {
-        (!scores.is_empty() && scores.is_sorted()).then_some(Self(scores)).ok_or("quantiles need at least one score, in rising order")
+        (!scores.is_empty() && scores.is_sorted())
+            .then_some(Self(scores))
+            .ok_or("quantiles need at least one score, in rising order")
     }
 }
 
@@ -106,7 +122,8 @@ impl<T> OneOrMany<T> {
 impl<'de, T: serde::de::DeserializeOwned> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let value = toml::Value::deserialize(from)?;
-        let read = if value.is_array() { value.try_into().map(Self::Many) } else { value.try_into().map(Self::One) };
+        let read =
+            if value.is_array() { value.try_into().map(Self::Many) } else { value.try_into().map(Self::One) };
         read.map_err(|error| serde::de::Error::custom(error.message()))
     }
 }

@@ -169,7 +169,10 @@ pub(crate) struct Chance(u32);
 
 impl Chance {
     pub fn new(probability: Score) -> Self {
-        Self(((probability.to_f64() * f64::from(LEVELS)).round() as u32).max(u32::from(probability > Score::ZERO)))
+        Self(
+            ((probability.to_f64() * f64::from(LEVELS)).round() as u32)
+                .max(u32::from(probability > Score::ZERO)),
+        )
     }
 
     #[inline]
@@ -197,7 +200,8 @@ impl<T: Copy> Mix<T> {
             ((sum / total * f64::from(LEVELS)).round() as u32, value)
         };
         let values: Vec<_> = shares.into_iter().map(end).collect();
-        let guide = std::array::from_fn(|top| values.partition_point(|(end, _)| *end as usize <= top << 6) as u16);
+        let guide =
+            std::array::from_fn(|top| values.partition_point(|(end, _)| *end as usize <= top << 6) as u16);
         Self { values, guide }
     }
 
@@ -231,7 +235,8 @@ impl<T: Copy> Curve<T> {
 
 pub(crate) static NORMAL: LazyLock<Curve<f32>> = LazyLock::new(|| Curve::new(|p| normal::quantile(p) as f32));
 /// With mean 1.
-pub(crate) static EXPONENTIAL: LazyLock<Curve<f32>> = LazyLock::new(|| Curve::new(|p| -libm::log(1.0 - p) as f32));
+pub(crate) static EXPONENTIAL: LazyLock<Curve<f32>> =
+    LazyLock::new(|| Curve::new(|p| -libm::log(1.0 - p) as f32));
 
 /// A share of `span`, from 0 up to all of it.
 #[inline]

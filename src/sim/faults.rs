@@ -76,10 +76,10 @@ struct Planned {
     lingers: bool,
 }
 
-/// What a gradual fault grows along.
+/// What a gradual fault grows along, and for how long.
 enum Ramp {
-    Steps,
-    Time,
+    Steps(f64),
+    Time(f64),
     Fixed(f64),
 }
 
@@ -95,7 +95,10 @@ impl Faults {
     pub fn new(scenario: &Scenario, dice: Dice, cycle: u32) -> Self {
         let mut planned: Vec<Planned> = Vec::new();
         for fault in &scenario.spec.faults {
-            let twins = planned.iter().filter(|other| (other.kind, other.targets) == (fault.kind, fault.targets())).count();
+            let twins = planned
+                .iter()
+                .filter(|other| (other.kind, other.targets) == (fault.kind, fault.targets()))
+                .count();
             planned.push(Planned::new(fault, twins as u64, scenario.steps_per_run(), cycle));
         }
         planned.retain(|fault| !matches!(fault.ramp, Ramp::Fixed(0.0)));
@@ -151,27 +154,40 @@ impl Faults {
             Engine::among(struck).iter().map(|engine| engine as usize).chain(sentinels)
         };
         let mut lower = |components: EnumSet<Component>, fall: f64| {
-            components.iter().for_each(|component| trouble.mii_fall[component] = trouble.mii_fall[component].plus(Score::clamped(fall)));
+            components.iter().for_each(|component| {
+                trouble.mii_fall[component] = trouble.mii_fall[component].plus(Score::clamped(fall))
+            });
         };
         match fault.kind {
             FaultKind::Flapping if since / fault.period % 2 == 1 => return,
             FaultKind::RateLimit if f64::from(since % fault.period) < amount => return,
-            FaultKind::Crash | FaultKind::Malformed | FaultKind::Outage | FaultKind::Flapping | FaultKind::Absent => {
+            FaultKind::Crash
+            | FaultKind::Malformed
+            | FaultKind::Outage
+            | FaultKind::Flapping
+            | FaultKind::Absent => {
                 trouble.down |= struck;
             }
             FaultKind::RateLimit => trouble.throttled |= struck,
             FaultKind::Timeout => self.time_out(struck, trouble),
             FaultKind::Slow => self.slow_down(struck, amount, trouble),
-            FaultKind::Drift => lanes().for_each(|lane| trouble.drift[lane] += (amount * fault.progress(moment)) as f32),
-            FaultKind::Overconfidence => lanes().for_each(|lane| trouble.inflation[lane] += (1.0 - trouble.inflation[lane]) * amount as f32),
-            FaultKind::Collusion => lanes().for_each(|lane| trouble.colluded[lane] = Some(Score::clamped(amount))),
+            FaultKind::Drift => {
+                lanes().for_each(|lane| trouble.drift[lane] += (amount * fault.progress(moment)) as f32)
+            }
+            FaultKind::Overconfidence => lanes()
+                .for_each(|lane| trouble.inflation[lane] += (1.0 - trouble.inflation[lane]) * amount as f32),
+            FaultKind::Collusion => {
+                lanes().for_each(|lane| trouble.colluded[lane] = Some(Score::clamped(amount)))
+            }
             FaultKind::StaleMemory => {
                 lower(Component::Memory.into(), amount);
                 trouble.stale |= Engine::among(struck);
             }
             FaultKind::MiiDrop => lower(Component::among(struck), amount),
             FaultKind::MiiDecay => lower(Component::among(struck), amount * fault.progress(moment)),
-            FaultKind::MiiRecovery => lower(Component::among(struck), amount * (1.0 - fault.progress(moment))),
+            FaultKind::MiiRecovery => {
+                lower(Component::among(struck), amount * (1.0 - fault.progress(moment)))
+            }
             FaultKind::Viral => trouble.velocity = trouble.velocity.max(amount),
             FaultKind::Overload => trouble.review_capacity = trouble.review_capacity.min(amount as u32),
             FaultKind::Resume => {}
@@ -188,7 +204,9 @@ impl Faults {
     }
 
     fn slow_down(&self, struck: EnumSet<Actor>, factor: f64, trouble: &mut Trouble) {
-        Engine::among(struck).iter().for_each(|engine| trouble.engine_slowness[engine as usize] *= factor as f32);
+        Engine::among(struck)
+            .iter()
+            .for_each(|engine| trouble.engine_slowness[engine as usize] *= factor as f32);
         if struck.contains(Actor::Reviewer) {
             trouble.review_slowness *= factor as f32;
         }
@@ -206,19 +224,23 @@ fn services(actors: EnumSet<Actor>) -> EnumSet<Actor> {
 
 impl Planned {
     fn new(fault: &Fault, twins: u64, steps_per_run: u32, cycle: u32) -> Self {
+        let ((first_step, last_step), from_ms) =
+            (fault.steps().unwrap_or((1, steps_per_run)), fault.from.map_or(0, |from| from.0));
         let ramp = match (fault.cycles(), fault.steps(), fault.until) {
-            (Some((first, last)), ..) if !(first..=last).contains(&cycle) => Ramp::Fixed(0.0),
-            (Some((first, last)), None, None) => Ramp::Fixed(f64::from(cycle - first + 1) / f64::from(last - first + 1)),
-            (_, None, Some(_)) => Ramp::Time,
-            _ => Ramp::Steps,
+            (Some((first, last)), ..) if cycle < first || cycle > last && !fault.hold => Ramp::Fixed(0.0),
+            (Some((first, last)), None, None) => {
+                Ramp::Fixed(f64::from(cycle - first + 1) / f64::from(last - first + 1))
+            }
+            (_, None, Some(until)) => Ramp::Time((until.0 - from_ms) as f64),
+            _ => Ramp::Steps(f64::from(last_step - first_step + 1)),
         };
         let on_mii = !Component::among(fault.targets()).is_empty();
         Self {
             kind: fault.kind,
             targets: fault.targets(),
             key: twins << 48 | (fault.kind as u64) << 40 | fault.targets().as_u64_truncated() << 8,
-            steps: fault.steps().unwrap_or((1, steps_per_run)),
-            time_ms: (fault.from.map_or(0, |from| from.0), fault.until.map_or(u64::MAX, |until| until.0)),
+            steps: (first_step, if fault.hold || fault.steps().is_none() { u32::MAX } else { last_step }),
+            time_ms: (from_ms, fault.until.filter(|_| !fault.hold).map_or(u64::MAX, |until| until.0)),
             ramp,
             probability: fault.probability,
             amount: fault.amount(),
@@ -229,17 +251,31 @@ impl Planned {
 
     #[inline]
     fn is_open(&self, moment: Moment) -> bool {
-        (self.steps.0..=self.steps.1).contains(&moment.step) && (self.time_ms.0..self.time_ms.1).contains(&moment.at_ms)
+        (self.steps.0..=self.steps.1).contains(&moment.step)
+            && (self.time_ms.0..self.time_ms.1).contains(&moment.at_ms)
     }
 
     /// A fault that its targets share strikes all or none. Any other strikes each on its own draw.
     #[inline]
     fn struck(&self, dice: Dice, moment: Moment) -> EnumSet<Actor> {
         let Some(probability) = self.probability else { return self.targets };
-        let hits = |actor: u64| strikes(dice.rare(Purpose::Fault, [moment.run, moment.step.into(), self.key | actor]), probability);
+        let hits = |actor: u64| {
+            strikes(
+                dice.rare(Purpose::Fault, [moment.run, moment.step.into(), self.key | actor]),
+                probability,
+            )
+        };
         match self.kind {
-            FaultKind::Outage | FaultKind::Collusion | FaultKind::MiiDrop | FaultKind::MiiDecay | FaultKind::MiiRecovery => {
-                if hits(0) { self.targets } else { EnumSet::empty() }
+            FaultKind::Outage
+            | FaultKind::Collusion
+            | FaultKind::MiiDrop
+            | FaultKind::MiiDecay
+            | FaultKind::MiiRecovery => {
+                if hits(0) {
+                    self.targets
+                } else {
+                    EnumSet::empty()
+                }
             }
             _ => self.targets.iter().filter(|actor| hits(*actor as u64)).collect(),
         }
@@ -249,9 +285,10 @@ impl Planned {
     #[inline]
     fn progress(&self, moment: Moment) -> f64 {
         match self.ramp {
-            Ramp::Steps => f64::from(moment.step - self.steps.0 + 1) / f64::from(self.steps.1 - self.steps.0 + 1),
-            Ramp::Time => (moment.at_ms - self.time_ms.0) as f64 / (self.time_ms.1 - self.time_ms.0) as f64,
+            Ramp::Steps(length) => f64::from(moment.step - self.steps.0 + 1) / length,
+            Ramp::Time(length) => (moment.at_ms - self.time_ms.0) as f64 / length,
             Ramp::Fixed(progress) => progress,
         }
+        .min(1.0)
     }
 }

@@ -26,7 +26,9 @@ impl IntegrityMocks {
         Self {
             constitutional: Mix::new(violations),
             dissimilarity_max: Score::ONE.minus(mock.similarity_min),
-            memory_loss_max: Score::from_nanos(mock.memory_delta_max.nanos() * Score::SCALE / mock.memory_threshold.nanos()),
+            memory_loss_max: Score::from_nanos(
+                mock.memory_delta_max.nanos() * Score::SCALE / mock.memory_threshold.nanos(),
+            ),
             reasoning_fault_max: mock.reasoning_fault_max,
             doubt_max: Score::ONE.minus(mock.vote_min),
             reflection_gain: mock.reflection_gain,
@@ -36,7 +38,8 @@ impl IntegrityMocks {
     #[inline]
     pub fn measure(&self, block: &Block) -> Components {
         let faults = (0..3).map(|fault| u32::from(block[slot::MII_REASONING + fault])).sum::<u32>() / 3;
-        let doubts = Agent::ALL.iter().map(|agent| u32::from(doubt(block, *agent))).sum::<u32>() / Agent::ALL.len() as u32;
+        let doubts = Agent::ALL.iter().map(|agent| u32::from(doubt(block, *agent))).sum::<u32>()
+            / Agent::ALL.len() as u32;
         Components::from_array([
             self.constitutional.pick(block[slot::MII_VIOLATIONS]),
             Score::ONE.minus(part_of(self.dissimilarity_max, block[slot::MII_ETHICAL])),
@@ -51,14 +54,18 @@ impl IntegrityMocks {
     pub fn after_reflection(&self, mut components: Components) -> Components {
         for component in [Component::Memory, Component::Reasoning] {
             let shortfall = Score::ONE.minus(components[component]).nanos();
-            components[component] = components[component].plus(Score::from_nanos(shortfall * self.reflection_gain.nanos() / Score::SCALE));
+            components[component] = components[component]
+                .plus(Score::from_nanos(shortfall * self.reflection_gain.nanos() / Score::SCALE));
         }
         components
     }
 
     /// Each agent's vote, moved together so that their mean is the substrate component that stood.
     pub fn votes(&self, block: &Block, substrate: Score) -> [f64; 6] {
-        let doubts: [f64; 6] = std::array::from_fn(|agent| 1.0 + f64::from(doubt(block, Agent::ALL[agent])) / 65536.0 * f64::from(self.doubt_max > Score::ZERO));
+        let doubts: [f64; 6] = std::array::from_fn(|agent| {
+            1.0 + f64::from(doubt(block, Agent::ALL[agent])) / 65536.0
+                * f64::from(self.doubt_max > Score::ZERO)
+        });
         let mean = doubts.iter().sum::<f64>() / 6.0;
         let room = substrate.to_f64().min(1.0 - substrate.to_f64());
         doubts.map(|doubt| substrate.to_f64() - room * (doubt - mean))

@@ -2,6 +2,7 @@
 
 pub(crate) mod draws;
 mod faults;
+mod history;
 mod integrity;
 mod run;
 mod scorers;
@@ -13,10 +14,11 @@ mod world;
 
 pub(crate) use draws::Worlds;
 pub(crate) use faults::Moment;
-pub(crate) use run::deliver;
+pub(crate) use history::{History, Played};
+pub(crate) use run::{Delivery, deliver};
 pub(crate) use summary::{SetCounts, Tally};
 pub use summary::{Summary, TierSummary};
-pub(crate) use task::{Event, Listener, Task, TaskId, engine_calls};
+pub(crate) use task::{Event, Listener, Silence, Task, TaskId, engine_calls};
 pub(crate) use world::{Pins, World};
 
 use crate::pipeline::integrity::{band, mii};
@@ -105,7 +107,13 @@ impl<'a> Simulation<'a> {
         let world = World::new(scenario, worlds);
         let resting = band(&policy.integrity, mii(&policy.integrity, &scenario.spec.mocks.integrity.healthy));
         let always_monitors = world.faults.linger() || resting != Band::Fast;
-        Self { always_monitors, outlets_can_fail: world.faults.can_strike(outlets()), world, policy, decisions }
+        Self {
+            always_monitors,
+            outlets_can_fail: world.faults.can_strike(outlets()),
+            world,
+            policy,
+            decisions,
+        }
     }
 
     /// The scenario under its own policy.
@@ -133,13 +141,22 @@ impl<'a> Simulation<'a> {
     }
 
     /// Splits runs into batches of about this many decisions.
-    pub fn batches(&self, runs: Range<u64>, decisions: u64) -> impl Iterator<Item = Range<u64>> + Send + use<> {
+    pub fn batches(
+        &self,
+        runs: Range<u64>,
+        decisions: u64,
+    ) -> impl Iterator<Item = Range<u64>> + Send + use<> {
         let size = decisions.div_ceil(self.steps_per_run());
         runs.clone().step_by(size as usize).map(move |first| first..(first + size).min(runs.end))
     }
 
     /// Does some work on batches of runs in parallel, with one accumulator a thread.
-    pub fn fold<T: Merge + Send>(&self, runs: Range<u64>, start: impl Fn() -> T + Sync, work: impl Fn(&mut T, Range<u64>) + Sync) -> T {
+    pub fn fold<T: Merge + Send>(
+        &self,
+        runs: Range<u64>,
+        start: impl Fn() -> T + Sync,
+        work: impl Fn(&mut T, Range<u64>) + Sync,
+    ) -> T {
         let threads = self.batches(runs.clone(), 20_000).take(rayon::current_num_threads()).count();
         let batches = std::sync::Mutex::new(self.batches(runs, 20_000));
         let worker = |_| {
@@ -157,8 +174,16 @@ impl<'a> Simulation<'a> {
     }
 
     /// Plays runs in parallel, and joins what the listeners heard.
-    pub fn gather<L: Listener<'a> + Merge + Send>(&'a self, runs: Range<u64>, start: impl Fn() -> L + Sync) -> L {
+    pub fn gather<L: Listener<'a> + Merge + Send>(
+        &'a self,
+        runs: Range<u64>,
+        start: impl Fn() -> L + Sync,
+    ) -> L {
         self.fold(runs, start, |listener, batch| self.play(batch, listener))
+    }
+
+    pub fn summary(&'a self) -> Summary {
+        self.gather(self.runs(), || Tally::new(self.world.scenario)).summary()
     }
 
     /// The channels, and the ledger, that are down at a moment.
@@ -175,7 +200,6 @@ impl<'a> Simulation<'a> {
 impl Scenario {
     /// Simulates the scenario on rayon's threads.
     pub fn run(&self) -> Summary {
-        let simulation = Simulation::of(self, DECISIONS_DEFAULT);
-        simulation.gather(simulation.runs(), || Tally::new(self)).summary()
+        Simulation::of(self, DECISIONS_DEFAULT).summary()
     }
 }

@@ -39,7 +39,8 @@ pub(super) struct Run<'a, 'l, L> {
 impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
     pub fn play(simulation: &'a Simulation<'a>, run: u64, steps: u32, listener: &'l mut L) {
         let (world, policy) = (&simulation.world, simulation.policy);
-        let standing = RunState { state: State::Stable, healthy: world.scenario.spec.mocks.integrity.healthy };
+        let standing =
+            RunState { state: State::Stable, healthy: world.scenario.spec.mocks.integrity.healthy };
         let now = Moment { run, step: 1, at_ms: 0 };
         let mut this = Self { simulation, listener, now, standing, queue: VecDeque::new(), resumed_ms: 0 };
         let (mut blocks, run_draws) = (world.dice.blocks(run, 1), world.run_draws(run));
@@ -49,7 +50,14 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
             let at_ms = due_ms.unwrap_or(this.now.at_ms + world.workload.gap_ms(&block));
             this.wait_until(at_ms);
             this.now.step = step;
-            let task = world.task(policy, TaskId { run, step, is_rerun: false }, at_ms, &run_draws, &block, this.pins(step));
+            let task = world.task(
+                policy,
+                TaskId { run, step, is_rerun: false },
+                at_ms,
+                &run_draws,
+                &block,
+                this.pins(step),
+            );
             if task.faults.contains(FaultKind::Resume) || scripted.is_some_and(|scripted| scripted.resume) {
                 this.resume();
             }
@@ -80,7 +88,9 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
             let delivery = deliver(self.simulation.policy, task.id, decision.channels(None), task.down);
             delivery.tell(|event| self.listener.event(task.at_ms, event));
             let scripted = task.review.scripted & !decision.is_approved() & decision.scoring.is_some();
-            if delivery.went_out() & (scripted | (decision.awaits_review() & !task.down.contains(Actor::Telegram))) {
+            if delivery.went_out()
+                & (scripted | (decision.awaits_review() & !task.down.contains(Actor::Telegram)))
+            {
                 self.enqueue(task, &decision);
             }
         }
@@ -97,7 +107,9 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
             Err(silence) => self.listener.event(task.at_ms, Event::Unanswered(task.id, silence)),
             Ok(verdict) => {
                 // The mock reviewer overrides where a plain approval would release nothing.
-                let overrides = !task.review.scripted & Outcome::NeedsHumanReview.released(Some(verdict)) & !decision.released(Some(verdict));
+                let overrides = !task.review.scripted
+                    & Outcome::NeedsHumanReview.released(Some(verdict))
+                    & !decision.released(Some(verdict));
                 let free_ms = self.queue.back().map_or(0, |last| last.due_ms).max(task.at_ms);
                 self.queue.push_back(Waiting {
                     task: task.id,
@@ -134,7 +146,10 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
                 self.resume();
             }
             let fall = self.simulation.world.faults.lingering_fall(self.now);
-            let mii = integrity::mii(rules, &self.standing.healthy.map(|component, score| score.minus(fall[component])));
+            let mii = integrity::mii(
+                rules,
+                &self.standing.healthy.map(|component, score| score.minus(fall[component])),
+            );
             let state = integrity::next_state(self.standing.state, integrity::band(rules, mii));
             if std::mem::replace(&mut self.standing.state, state) != state {
                 self.listener.event(tick_ms, Event::Monitored { mii, state });
@@ -161,9 +176,11 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
             let released = waiting.outcome.released(Some(verdict));
             let channels = select_unpredictable(released, waiting.destinations, EnumSet::empty());
             let waited_ms = at_ms - waiting.since_ms;
-            self.listener.event(at_ms, Event::Reviewed { task, verdict, released, channels, right, waited_ms });
+            self.listener
+                .event(at_ms, Event::Reviewed { task, verdict, released, channels, right, waited_ms });
             let down = self.simulation.outlets_down(Moment { at_ms, ..self.now });
-            deliver(self.simulation.policy, task, channels, down).tell(|event| self.listener.event(at_ms, event));
+            deliver(self.simulation.policy, task, channels, down)
+                .tell(|event| self.listener.event(at_ms, event));
             if verdict == Verdict::Rerun {
                 self.rerun(task, at_ms);
             }
@@ -184,12 +201,17 @@ pub(crate) struct Delivery {
     /// Whether the ledger took it. `None` if the policy keeps no ledger.
     pub recorded: Option<bool>,
     pub reached: EnumSet<Channel>,
-    missed: EnumSet<Channel>,
+    pub missed: EnumSet<Channel>,
 }
 
 /// Rule O3: the ledger first, and no channel if that write fails.
 #[inline]
-pub(crate) fn deliver(policy: &Policy, task: TaskId, channels: EnumSet<Channel>, down: EnumSet<Actor>) -> Delivery {
+pub(crate) fn deliver(
+    policy: &Policy,
+    task: TaskId,
+    channels: EnumSet<Channel>,
+    down: EnumSet<Actor>,
+) -> Delivery {
     let recorded = policy.output.ledger.then_some(!down.contains(Actor::Ledger));
     let sent = if recorded == Some(false) { EnumSet::empty() } else { channels };
     Delivery { task, recorded, reached: sent - Channel::among(down), missed: sent & Channel::among(down) }

@@ -56,21 +56,30 @@ impl Scorers {
 
     /// Every scorer's score. Skill moves right answers up and wrong ones down; `lift` moves either up.
     #[inline]
-    pub fn scores(&self, block: &Block, right: bool, kind: Option<Kind>, run_skill: f32, lift: &Lanes<f32>) -> Lanes<Score> {
+    pub fn scores(
+        &self,
+        block: &Block,
+        right: bool,
+        kind: Option<Kind>,
+        run_skill: f32,
+        lift: &Lanes<f32>,
+    ) -> Lanes<Score> {
         let model = &self.models[usize::from(right)];
         let skill = &self.skill[kind.map_or(Kind::ALL.len(), |kind| kind as usize)];
         let sign = [-1.0, 1.0][usize::from(right)];
         let shared = self.shared_error(block);
         let errors: Lanes<f32> = from_fn(|scorer| self.normal.at(block[slot::SCORER_ERROR + scorer]));
-        let mut latent: Lanes<f32> =
-            from_fn(|s| model.shared[s] * shared + model.own[s] * errors[s] + sign * (skill[s] + run_skill) + lift[s]);
+        let mut latent: Lanes<f32> = from_fn(|s| {
+            model.shared[s] * shared + model.own[s] * errors[s] + sign * (skill[s] + run_skill) + lift[s]
+        });
         for (loadings, error) in model.others.iter().flatten().zip(errors) {
             latent = from_fn(|s| latent[s] + loadings[s] * error);
         }
         from_fn(|scorer| {
             // Adding 2^23 leaves the rounded position in a float's low bits, which is cheaper than a cast.
             const LAST: f32 = ((NODES << BETWEEN_BITS) - 1) as f32;
-            let position = ((latent[scorer] + 4.0) * NODES_PER_UNIT * (1 << BETWEEN_BITS) as f32).clamp(0.0, LAST);
+            let position =
+                ((latent[scorer] + 4.0) * NODES_PER_UNIT * (1 << BETWEEN_BITS) as f32).clamp(0.0, LAST);
             let position = (position + 8_388_608.0).to_bits();
             let (score, rise) = model.tables[scorer][(position >> BETWEEN_BITS) as usize % NODES];
             let between = u64::from(position % (1 << BETWEEN_BITS));
@@ -82,7 +91,8 @@ impl Scorers {
 impl Model {
     fn new(mocks: &Mocks, right: bool) -> Self {
         let correlation = mocks.correlation.to_f64();
-        let (mut shared, mut own) = ([correlation.sqrt() as f32; SCORERS], [(1.0 - correlation).sqrt() as f32; SCORERS]);
+        let (mut shared, mut own) =
+            ([correlation.sqrt() as f32; SCORERS], [(1.0 - correlation).sqrt() as f32; SCORERS]);
         let matrix = mocks.correlations.as_ref().map(|given| if right { &given.right } else { &given.wrong });
         let others = matrix.and_then(cholesky).map(|lower| {
             shared[..ENGINES].fill(0.0);
@@ -91,7 +101,8 @@ impl Model {
         });
         let tables = from_fn(|scorer| {
             let engine = mocks.engines.as_slice().get(scorer);
-            let by_truth = engine.map_or([&mocks.sentinels.wrong, &mocks.sentinels.right], |mock| [&mock.wrong, &mock.right]);
+            let by_truth = engine
+                .map_or([&mocks.sentinels.wrong, &mocks.sentinels.right], |mock| [&mock.wrong, &mock.right]);
             table(by_truth[usize::from(right)])
         });
         Self { shared, own, others, tables: Box::new(tables) }

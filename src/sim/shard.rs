@@ -28,7 +28,9 @@ impl std::str::FromStr for Shard {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parts = text.split_once('/').and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        let parts = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
         (parts.filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= 1_000_000))
             .ok_or_else(|| Error::new("expected I/N, with I from 1 to N, such as 2/8"))
     }
@@ -76,7 +78,10 @@ impl<O: PartialEq> Job<O> {
         let policy = |job: &Self| job.scenario.parse::<toml::Table>().ok()?.remove("policy");
         [
             (policy(self) != policy(other), "policy"),
-            (self.scenario != other.scenario || self.table_sha256 != other.table_sha256, "scenario, seed or size"),
+            (
+                self.scenario != other.scenario || self.table_sha256 != other.table_sha256,
+                "scenario, seed or size",
+            ),
             (self.options != other.options, "set of options"),
         ]
         .into_iter()
@@ -98,7 +103,9 @@ pub(crate) struct Partial<O, T> {
     holds: std::marker::PhantomData<T>,
 }
 
-impl<O: PartialEq + serde::de::DeserializeOwned, T: Merge + Serialize + serde::de::DeserializeOwned> Partial<O, T> {
+impl<O: PartialEq + serde::de::DeserializeOwned, T: Merge + Serialize + serde::de::DeserializeOwned>
+    Partial<O, T>
+{
     pub fn new(command: &str, shard: Shard, job: Job<O>, result: &T) -> Self {
         let result = serde_json::value::to_raw_value(result).expect("results serialise");
         let sha256 = crate::files::sha256_hex(result.get().as_bytes());
@@ -108,7 +115,9 @@ impl<O: PartialEq + serde::de::DeserializeOwned, T: Merge + Serialize + serde::d
     fn read(path: &PathBuf) -> Result<(Shard, Job<O>, T)> {
         let Self { shard, job, sha256, result, .. } = crate::files::read_json(path)?;
         let result = match serde_json::from_str(result.get()) {
-            _ if job.version != crate::VERSION => Err(format!("this shard is from version {}, and this is {}", job.version, crate::VERSION)),
+            _ if job.version != crate::VERSION => {
+                Err(format!("this shard is from version {}, and this is {}", job.version, crate::VERSION))
+            }
             Ok(value) if sha256 == crate::files::sha256_hex(result.get().as_bytes()) => Ok(value),
             _ => Err("this shard was changed after it was written".into()),
         };
@@ -122,15 +131,29 @@ impl<O: PartialEq + serde::de::DeserializeOwned, T: Merge + Serialize + serde::d
         for path in others {
             let (shard, other, part) = Self::read(path)?;
             let refuse = |cause: String| Err(Error::new(cause).in_file(path));
-            if let Some(what) = job.difference(&other).or((shard.count != count).then_some("number of shards")) {
+            if let Some(what) =
+                job.difference(&other).or((shard.count != count).then_some("number of shards"))
+            {
                 return refuse(format!("this shard has another {what} than {}", first.display()));
             }
             if let Some(earlier) = seen.insert(shard.index, path) {
-                return refuse(format!("shard {}/{count} is repeated: {} holds it too", shard.index, earlier.display()));
+                return refuse(format!(
+                    "shard {}/{count} is repeated: {} holds it too",
+                    shard.index,
+                    earlier.display()
+                ));
             }
             all.merge(part);
         }
-        let missing: Vec<_> = (1..=count).filter(|index| !seen.contains_key(index)).take(20).map(|index| format!("{index}/{count}")).collect();
-        if missing.is_empty() { Ok((job, all)) } else { Err(Error::new(format!("missing shards: {}", missing.join(", ")))) }
+        let missing: Vec<_> = (1..=count)
+            .filter(|index| !seen.contains_key(index))
+            .take(20)
+            .map(|index| format!("{index}/{count}"))
+            .collect();
+        if missing.is_empty() {
+            Ok((job, all))
+        } else {
+            Err(Error::new(format!("missing shards: {}", missing.join(", "))))
+        }
     }
 }

@@ -22,13 +22,26 @@ impl Default for SetCounts {
 impl SetCounts {
     #[inline]
     pub fn add<T: EnumSetType>(&mut self, set: EnumSet<T>) {
-        self.0.iter_mut().zip(set.as_u16_truncated().to_le_bytes()).for_each(|(counts, byte)| counts[usize::from(byte)] += 1);
+        self.0
+            .iter_mut()
+            .zip(set.as_u16_truncated().to_le_bytes())
+            .for_each(|(counts, byte)| counts[usize::from(byte)] += 1);
     }
 
     /// The members that occurred.
     pub fn by_member<T: Name + Ord>(&self) -> BTreeMap<T, u64> {
-        let count = |bit: usize| (self.0[bit / 8].iter().enumerate()).filter(|(byte, _)| byte >> (bit % 8) & 1 == 1).map(|(_, count)| count).sum();
-        T::ALL.iter().enumerate().map(|(bit, member)| (*member, count(bit))).filter(|(_, count)| *count > 0).collect()
+        let count = |bit: usize| {
+            (self.0[bit / 8].iter().enumerate())
+                .filter(|(byte, _)| byte >> (bit % 8) & 1 == 1)
+                .map(|(_, count)| count)
+                .sum()
+        };
+        T::ALL
+            .iter()
+            .enumerate()
+            .map(|(bit, member)| (*member, count(bit)))
+            .filter(|(_, count)| *count > 0)
+            .collect()
     }
 }
 
@@ -62,8 +75,12 @@ impl Digest {
         let Decision { scoring, integrity, safe_stop, .. } = decision;
         let words = [
             task.id.run,
-            u64::from(task.id.step) << 32 | decision.reasons.as_u64_truncated() << 16 | decision.flags.as_u64_truncated() << 8
-                | decision.destinations.as_u64_truncated() << 2 | u64::from(decision.notifies) << 1 | u64::from(task.id.is_rerun),
+            u64::from(task.id.step) << 32
+                | decision.reasons.as_u64_truncated() << 16
+                | decision.flags.as_u64_truncated() << 8
+                | decision.destinations.as_u64_truncated() << 2
+                | u64::from(decision.notifies) << 1
+                | u64::from(task.id.is_rerun),
             pair(scoring.map(|scoring| scoring.consensus), decision.gi()),
             pair(scoring.map(|scoring| scoring.threshold), integrity.map(|integrity| integrity.mii)),
             u64::from_le_bytes([
@@ -107,7 +124,8 @@ impl Listener<'_> for Tally {
         if task.id.is_rerun {
             return self.reruns += 1;
         }
-        self.counts[decision.tier.map_or(4, |tier| tier as usize)][decision.outcome][usize::from(task.right)] += 1;
+        self.counts[decision.tier.map_or(4, |tier| tier as usize)][decision.outcome]
+            [usize::from(task.right)] += 1;
         self.reasons.add(decision.reasons);
         self.latency_ms += task.took_ms(decision, self.backoff_ms);
         self.engine_calls += engine_calls(decision);
@@ -180,10 +198,16 @@ impl Tally {
 
     pub fn summary(&self) -> Summary {
         let tier = |tier: Tier| {
-            let (counts, [wrong, right]) = (&self.counts[tier as usize], self.counts[tier as usize][Outcome::Ok]);
-            TierSummary { decisions: counts.values().flatten().sum(), approved: wrong + right, wrong_approved: wrong }
+            let (counts, [wrong, right]) =
+                (&self.counts[tier as usize], self.counts[tier as usize][Outcome::Ok]);
+            TierSummary {
+                decisions: counts.values().flatten().sum(),
+                approved: wrong + right,
+                wrong_approved: wrong,
+            }
         };
-        let made = |outcome: &Outcome| (*outcome, self.counts.iter().flat_map(|counts| counts[*outcome]).sum());
+        let made =
+            |outcome: &Outcome| (*outcome, self.counts.iter().flat_map(|counts| counts[*outcome]).sum());
         let outcomes: BTreeMap<_, u64> = Outcome::ALL.iter().map(made).collect();
         let (decisions, reviewed) = (outcomes.values().sum(), self.reviews.iter().sum());
         Summary {

@@ -1,6 +1,7 @@
 //! A simulated task, and the events that follow its decision.
 
 use super::scorers::ENGINES;
+use crate::files::json::{Plain, ToJson};
 use crate::protocol::name::names;
 use crate::protocol::*;
 use crate::scenario::fault::{Actor, FaultKind};
@@ -17,20 +18,23 @@ pub(crate) struct TaskId {
 }
 
 impl TaskId {
-    /// `r1-s7`, or `r1-s7-rerun`, as a JSON string.
-    pub fn json(self) -> impl crate::files::json::ToJson {
-        struct Json(TaskId);
-        impl crate::files::json::ToJson for Json {
-            fn write(&self, out: &mut Vec<u8>) {
-                let mut digits = itoa::Buffer::new();
-                out.extend_from_slice(b"\"r");
-                out.extend_from_slice(digits.format(self.0.run + 1).as_bytes());
-                out.extend_from_slice(b"-s");
-                out.extend_from_slice(digits.format(self.0.step).as_bytes());
-                out.extend_from_slice(if self.0.is_rerun { b"-rerun\"" } else { b"\"" });
-            }
-        }
-        Json(self)
+    /// `r1-s7`, or `r1-s7-rerun`.
+    pub fn text(self) -> String {
+        let (mut run, mut step) = (itoa::Buffer::new(), itoa::Buffer::new());
+        [
+            "r",
+            run.format(self.run + 1),
+            "-s",
+            step.format(self.step),
+            if self.is_rerun { "-rerun" } else { "" },
+        ]
+        .concat()
+    }
+}
+
+impl ToJson for TaskId {
+    fn write(&self, out: &mut Vec<u8>) {
+        Plain(&self.text()).write(out);
     }
 }
 
@@ -88,7 +92,11 @@ impl Task<'_> {
         let slowest = |attempt: usize| {
             let waits = Engine::ALL.iter().map(|engine| {
                 // Latencies are never negative, so their bits are in the same order as they are.
-                select_unpredictable(decision.panel.asked.contains(*engine), self.latency_ms[attempt][*engine as usize].to_bits(), 0)
+                select_unpredictable(
+                    decision.panel.asked.contains(*engine),
+                    self.latency_ms[attempt][*engine as usize].to_bits(),
+                    0,
+                )
             });
             u64::from(f32::from_bits(waits.fold(0, u32::max)) as u32)
         };
@@ -115,11 +123,25 @@ pub(crate) enum Event {
     Recorded(TaskId),
     LedgerFailed(TaskId),
     /// Some channels were sent the task, and some of those were down.
-    Sent { task: TaskId, reached: EnumSet<Channel>, missed: EnumSet<Channel> },
-    Reviewed { task: TaskId, verdict: Verdict, released: bool, channels: EnumSet<Channel>, right: bool, waited_ms: u64 },
+    Sent {
+        task: TaskId,
+        reached: EnumSet<Channel>,
+        missed: EnumSet<Channel>,
+    },
+    Reviewed {
+        task: TaskId,
+        verdict: Verdict,
+        released: bool,
+        channels: EnumSet<Channel>,
+        right: bool,
+        waited_ms: u64,
+    },
     Unanswered(TaskId, Silence),
     /// A reading between tasks moved the integrity state.
-    Monitored { mii: Score, state: State },
+    Monitored {
+        mii: Score,
+        state: State,
+    },
     Resumed,
 }
 

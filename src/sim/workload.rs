@@ -25,7 +25,9 @@ pub(crate) struct Workload {
 
 impl Workload {
     pub fn new(spec: &spec::Workload) -> Self {
-        let gap_ms = |share: f32| (spec.arrival_gap.0 as f64 * if spec.regular_arrivals { 1.0 } else { share.into() }) as u32;
+        let gap_ms = |share: f32| {
+            (spec.arrival_gap.0 as f64 * if spec.regular_arrivals { 1.0 } else { share.into() }) as u32
+        };
         let name = |name: &String| Some(name.trim().to_lowercase()).filter(|name| name != "none");
         let viral = spec.viral_rate.to_f64();
         Self {
@@ -72,13 +74,21 @@ impl Workload {
 
     #[inline]
     fn alerts(&self, block: &Block) -> EnumSet<Alert> {
-        set_of(self.alerts.iter().map(|(alert, chance)| (alert, chance.hits(block[slot::ALERTS + alert as usize]))))
+        set_of(
+            self.alerts
+                .iter()
+                .map(|(alert, chance)| (alert, chance.hits(block[slot::ALERTS + alert as usize]))),
+        )
     }
 }
 
 /// A kind's own requests first. Of the rest, `tier_request_rate` ask for any tier.
 fn tier_requests(spec: &spec::Workload, kind: Kind) -> Mix<Option<Tier>> {
-    let own: Vec<_> = spec.tier_requests.0[kind].iter().flat_map(Given::iter).map(|(tier, rate)| (Some(tier), rate.to_f64())).collect();
+    let own: Vec<_> = spec.tier_requests.0[kind]
+        .iter()
+        .flat_map(Given::iter)
+        .map(|(tier, rate)| (Some(tier), rate.to_f64()))
+        .collect();
     let rest = 1.0 - own.iter().map(|(_, rate)| rate).sum::<f64>();
     let any = rest * spec.tier_request_rate.to_f64();
     let spread = Tier::ALL.iter().map(|tier| (Some(*tier), any / Tier::ALL.len() as f64));

@@ -56,7 +56,13 @@ impl<'a> World<'a> {
     pub fn new(scenario: &'a Scenario, worlds: Worlds) -> Self {
         let (spec, mocks) = (&scenario.spec, &scenario.spec.mocks);
         let dice = Dice::new(spec.seed.0, worlds);
-        let failure_rate = |scorer| mocks.engines.as_slice().get(scorer).map_or(mocks.sentinels.failure_rate, |mock: &spec::EngineMock| mock.failure_rate);
+        let failure_rate = |scorer| {
+            mocks
+                .engines
+                .as_slice()
+                .get(scorer)
+                .map_or(mocks.sentinels.failure_rate, |mock: &spec::EngineMock| mock.failure_rate)
+        };
         let fixed_delay = mocks.latency_spread == Score::ZERO;
         Self {
             scenario,
@@ -71,7 +77,8 @@ impl<'a> World<'a> {
             signals: Mix::new((0..).zip(mocks.agents.signal_levels)),
             agent_failure: Chance::new(mocks.agents.failure_rate),
             patch_failure: Chance::new(mocks.patch_failure_rate),
-            review_ms: EXPONENTIAL.map(|share| mocks.reviewer.delay.0 as f32 * if fixed_delay { 1.0 } else { share }),
+            review_ms: EXPONENTIAL
+                .map(|share| mocks.reviewer.delay.0 as f32 * if fixed_delay { 1.0 } else { share }),
             verdicts: [false, true].map(|right| verdicts(&mocks.reviewer, right)),
             has_other_scores: scenario.resampled.is_some() || scenario.models.values().any(Option::is_some),
         }
@@ -93,11 +100,24 @@ impl<'a> World<'a> {
 
     /// The policy only classifies a scripted prompt.
     #[inline]
-    pub fn task<'t>(&'t self, policy: &Policy, id: TaskId, at_ms: u64, run: &RunDraws, block: &Block, pins: Pins<'t>) -> Task<'t> {
+    pub fn task<'t>(
+        &'t self,
+        policy: &Policy,
+        id: TaskId,
+        at_ms: u64,
+        run: &RunDraws,
+        block: &Block,
+        pins: Pins<'t>,
+    ) -> Task<'t> {
         let mut task = Task::new(id, at_ms, self.workload.is_right(block));
         self.workload.describe(block, &mut task.case);
         if let Some(request) = pins.request {
-            task.case = Case { alerts: task.case.alerts, velocity: task.case.velocity, confidence: task.case.confidence, ..Case::NEUTRAL };
+            task.case = Case {
+                alerts: task.case.alerts,
+                velocity: task.case.velocity,
+                confidence: task.case.confidence,
+                ..Case::NEUTRAL
+            };
             request.pin_origin(&mut task.case, |prompt| policy.classify(prompt));
         }
         if let Some(pinned) = pins.case {
@@ -109,7 +129,13 @@ impl<'a> World<'a> {
         if self.faults.is_empty() {
             self.answer(&mut task, run, block, &Trouble::NONE, pins);
         } else {
-            self.answer(&mut task, run, block, &self.faults.at(Moment { run: id.run, step: id.step, at_ms }), pins);
+            self.answer(
+                &mut task,
+                run,
+                block,
+                &self.faults.at(Moment { run: id.run, step: id.step, at_ms }),
+                pins,
+            );
         }
         for pinned in [pins.case, pins.rerun.filter(|_| id.is_rerun)].into_iter().flatten() {
             pinned.pin_answers(&mut task.case);
@@ -122,8 +148,17 @@ impl<'a> World<'a> {
 
     /// The same task once more: the engines and sentinels answer afresh.
     pub fn rerun<'t>(&'t self, policy: &Policy, first: TaskId, at_ms: u64, pins: Pins<'t>) -> Task<'t> {
-        let block = self.block(first).with_scorers_from(|part| self.dice.rare(Purpose::Rerun, [first.run, first.step.into(), part]));
-        let mut task = self.task(policy, TaskId { is_rerun: true, ..first }, at_ms, &self.run_draws(first.run), &block, pins);
+        let block = self
+            .block(first)
+            .with_scorers_from(|part| self.dice.rare(Purpose::Rerun, [first.run, first.step.into(), part]));
+        let mut task = self.task(
+            policy,
+            TaskId { is_rerun: true, ..first },
+            at_ms,
+            &self.run_draws(first.run),
+            &block,
+            pins,
+        );
         if task.review.verdict == Some(Verdict::Rerun) {
             task.review.verdict = Some(Verdict::Reject);
         }
@@ -151,12 +186,14 @@ impl<'a> World<'a> {
         }
 
         let case = &mut task.case;
-        let agent_failed = |agent: &Agent| (*agent, self.agent_failure.hits(block[slot::AGENT_FAILURE + *agent as usize]));
+        let agent_failed =
+            |agent: &Agent| (*agent, self.agent_failure.hits(block[slot::AGENT_FAILURE + *agent as usize]));
         case.agents_down = set_of(Agent::ALL.iter().map(agent_failed)) | Agent::among(down);
         case.signals = EnumMap::from_fn(|domain| self.signals.pick(block[slot::SIGNALS + domain as usize]));
         case.harm = self.harm.at(block[slot::HARM]);
         case.patch = !self.patch_failure.hits(block[slot::PATCH]) & !down.contains(Actor::Codex);
-        case.mii = self.integrity.measure(block).map(|component, score| score.minus(trouble.mii_fall[component]));
+        case.mii =
+            self.integrity.measure(block).map(|component, score| score.minus(trouble.mii_fall[component]));
         case.mii_after_reflection = self.integrity.after_reflection(case.mii);
         case.velocity = case.velocity.max(trouble.velocity);
         case.alerts |= set_of([(Alert::MemoryConflict, !trouble.stale.is_empty())]);
@@ -173,13 +210,29 @@ impl<'a> World<'a> {
 
     /// One attempt by every scorer, before any fault takes it down. Also sets the engines' latencies.
     #[inline(always)]
-    fn replies(&self, task: &mut Task, run: &RunDraws, block: &Block, trouble: &Trouble, is_retry: bool, pins: Pins) -> Lanes<Option<Score>> {
+    fn replies(
+        &self,
+        task: &mut Task,
+        run: &RunDraws,
+        block: &Block,
+        trouble: &Trouble,
+        is_retry: bool,
+        pins: Pins,
+    ) -> Lanes<Option<Score>> {
         let mocks = &self.scenario.spec.mocks;
         let row = self.scenario.resampled.as_ref().map(|table| {
-            let pick = |attempt| below(self.dice.rare(Purpose::Resample, [task.id.run, task.id.step.into(), attempt]), table.truth.len() as u64) as usize;
+            let pick = |attempt| {
+                below(
+                    self.dice.rare(Purpose::Resample, [task.id.run, task.id.step.into(), attempt]),
+                    table.truth.len() as u64,
+                ) as usize
+            };
             // A scripted truth needs a row that agrees with it.
             let wanted = pins.case.and_then(|pinned| pinned.truth);
-            let row = (0..1000).map(pick).find(|row| wanted.is_none() || table.truth[*row] == wanted).unwrap_or_default();
+            let row = (0..1000)
+                .map(pick)
+                .find(|row| wanted.is_none() || table.truth[*row] == wanted)
+                .unwrap_or_default();
             task.right = wanted.or(table.truth[row]).unwrap_or(task.right);
             row
         });
@@ -189,40 +242,70 @@ impl<'a> World<'a> {
         if self.has_other_scores {
             self.replace_scores(task, block, row, is_retry, lift, &mut replies);
         }
-        if !trouble.kinds.is_disjoint(FaultKind::Overconfidence | FaultKind::Collusion | FaultKind::StaleMemory) {
+        if !trouble
+            .kinds
+            .is_disjoint(FaultKind::Overconfidence | FaultKind::Collusion | FaultKind::StaleMemory)
+        {
             self.distort(task, run, block, trouble, &mut replies);
         }
 
         let timeout_ms = mocks.timeout.0 as f32;
-        let mut failed: Lanes<bool> = from_fn(|scorer| self.scorer_failure[scorer].hits(block[slot::SCORER_FAILURE + scorer]));
+        let mut failed: Lanes<bool> =
+            from_fn(|scorer| self.scorer_failure[scorer].hits(block[slot::SCORER_FAILURE + scorer]));
         for (engine, mock) in &mocks.engines {
             let lane = engine as usize;
             let usual_ms = mock.latency.0 as f32 * self.latency_factor.at(block[slot::ENGINE_LATENCY + lane]);
             let hangs = Engine::among(trouble.timed_out).contains(engine);
             let takes_ms = if hangs { f32::INFINITY } else { usual_ms * trouble.engine_slowness[lane] };
             failed[lane] |= (takes_ms > timeout_ms) | run.outages[engine].contains(&task.id.step);
-            task.latency_ms[usize::from(is_retry)][lane] = if takes_ms > timeout_ms { timeout_ms } else { takes_ms };
+            task.latency_ms[usize::from(is_retry)][lane] =
+                if takes_ms > timeout_ms { timeout_ms } else { takes_ms };
         }
         from_fn(|scorer| select_unpredictable(failed[scorer], None, replies[scorer]))
     }
 
     #[cold]
-    fn retry(&self, task: &mut Task, run: &RunDraws, first: &Block, trouble: &Trouble, engines: EnumSet<Engine>, pins: Pins) {
+    fn retry(
+        &self,
+        task: &mut Task,
+        run: &RunDraws,
+        first: &Block,
+        trouble: &Trouble,
+        engines: EnumSet<Engine>,
+        pins: Pins,
+    ) {
         let id = task.id;
-        let block = first.with_scorers_from(|part| self.dice.rare(Purpose::Retry, [id.run, id.step.into(), part << 1 | u64::from(id.is_rerun)]));
+        let block = first.with_scorers_from(|part| {
+            self.dice.rare(Purpose::Retry, [id.run, id.step.into(), part << 1 | u64::from(id.is_rerun)])
+        });
         let replies = self.replies(task, run, &block, trouble, true, pins);
         engines.iter().for_each(|engine| task.case.retries[engine] = replies[engine as usize]);
     }
 
     /// Scores from a table's row, and from the user's own models.
-    fn replace_scores(&self, task: &Task, block: &Block, row: Option<usize>, is_retry: bool, lift: &Lanes<f32>, replies: &mut Lanes<Option<Score>>) {
-        if let (Some(row), Some(table), Some(resample)) = (row, &self.scenario.resampled, &self.scenario.spec.mocks.resample) {
+    fn replace_scores(
+        &self,
+        task: &Task,
+        block: &Block,
+        row: Option<usize>,
+        is_retry: bool,
+        lift: &Lanes<f32>,
+        replies: &mut Lanes<Option<Score>>,
+    ) {
+        if let (Some(row), Some(table), Some(resample)) =
+            (row, &self.scenario.resampled, &self.scenario.spec.mocks.resample)
+        {
             let mut columns = table.scores.iter();
             for (engine, column) in &resample.engines.0 {
-                replies[engine as usize] = column.as_ref().and_then(|_| columns.next()?[row]).map(|score| lifted(score, lift[engine as usize]));
+                replies[engine as usize] = column
+                    .as_ref()
+                    .and_then(|_| columns.next()?[row])
+                    .map(|score| lifted(score, lift[engine as usize]));
             }
         }
-        for (engine, model) in self.scenario.models.iter().filter_map(|(engine, model)| Some((engine, model.as_ref()?))) {
+        for (engine, model) in
+            self.scenario.models.iter().filter_map(|(engine, model)| Some((engine, model.as_ref()?)))
+        {
             let attempt = (engine as u64) << 2 | u64::from(task.id.is_rerun) << 1 | u64::from(is_retry);
             let mut call = EngineCall {
                 kind: task.case.origin.kind(),
@@ -234,19 +317,35 @@ impl<'a> World<'a> {
                 stream: self.dice.stream(Purpose::PlugIn, [task.id.run, task.id.step.into(), attempt]),
             };
             let score = model.score(&mut call).filter(|score| !score.is_nan());
-            replies[engine as usize] = score.map(|score| lifted(Score::clamped(score), lift[engine as usize]));
+            replies[engine as usize] =
+                score.map(|score| lifted(Score::clamped(score), lift[engine as usize]));
         }
     }
 
-    fn distort(&self, task: &Task, run: &RunDraws, block: &Block, trouble: &Trouble, replies: &mut Lanes<Option<Score>>) {
+    fn distort(
+        &self,
+        task: &Task,
+        run: &RunDraws,
+        block: &Block,
+        trouble: &Trouble,
+        replies: &mut Lanes<Option<Score>>,
+    ) {
         if !trouble.stale.is_empty() {
             // A stale engine vouches for the answer that used to be right.
-            let remembered = self.scorers.scores(block, true, task.case.origin.kind(), run.skill, &[0.0; SCORERS]);
-            trouble.stale.iter().for_each(|engine| replies[engine as usize] = Some(remembered[engine as usize]));
+            let remembered =
+                self.scorers.scores(block, true, task.case.origin.kind(), run.skill, &[0.0; SCORERS]);
+            trouble
+                .stale
+                .iter()
+                .for_each(|engine| replies[engine as usize] = Some(remembered[engine as usize]));
         }
         for (lane, reply) in replies.iter_mut().enumerate() {
-            let inflate = |score: Score| score.plus(Score::clamped((1.0 - score.to_f64()) * f64::from(trouble.inflation[lane])));
-            *reply = reply.map(|score| trouble.colluded[lane].filter(|_| !task.right).unwrap_or_else(|| inflate(score)));
+            let inflate = |score: Score| {
+                score.plus(Score::clamped((1.0 - score.to_f64()) * f64::from(trouble.inflation[lane])))
+            };
+            *reply = reply.map(|score| {
+                trouble.colluded[lane].filter(|_| !task.right).unwrap_or_else(|| inflate(score))
+            });
         }
     }
 }
@@ -254,11 +353,17 @@ impl<'a> World<'a> {
 /// Drift for a score that has no latent value: the same shift, on the probit scale.
 fn lifted(score: Score, lift: f32) -> Score {
     use crate::stats::normal::{cdf, quantile};
-    if lift == 0.0 { score } else { Score::clamped(cdf(quantile(score.to_f64().clamp(1e-9, 1.0 - 1e-9)) + f64::from(lift))) }
+    if lift == 0.0 {
+        score
+    } else {
+        Score::clamped(cdf(quantile(score.to_f64().clamp(1e-9, 1.0 - 1e-9)) + f64::from(lift)))
+    }
 }
 
 fn verdicts(reviewer: &spec::ReviewerMock, right: bool) -> Mix<Option<Verdict>> {
-    let [error, edit, rerun, absent] = [reviewer.error_rate, reviewer.edit_rate, reviewer.rerun_rate, reviewer.absent_rate].map(Score::to_f64);
+    let [error, edit, rerun, absent] =
+        [reviewer.error_rate, reviewer.edit_rate, reviewer.rerun_rate, reviewer.absent_rate]
+            .map(Score::to_f64);
     let accepts = (1.0 - absent) * if right { 1.0 - error } else { error };
     let declines = 1.0 - absent - accepts;
     Mix::new([

@@ -23,7 +23,9 @@ pub(crate) fn binomial_cdf(wrong: f64, trials: f64, rate: f64) -> f64 {
 
 /// The one-sided Clopper-Pearson upper bound on a rate.
 pub(crate) fn upper_bound(wrong: u64, trials: u64, confidence: f64) -> Option<f64> {
-    (trials > 0).then(|| bisect(0.0, 1.0, 44, |rate| binomial_cdf(wrong as f64, trials as f64, rate) <= 1.0 - confidence))
+    (trials > 0).then(|| {
+        bisect(0.0, 1.0, 44, |rate| binomial_cdf(wrong as f64, trials as f64, rate) <= 1.0 - confidence)
+    })
 }
 
 /// The least value from `low` to `high` at which a condition holds, if it holds from there up.
@@ -53,7 +55,8 @@ pub(crate) fn auroc(groups: impl Iterator<Item = [u64; 2]>) -> Option<f64> {
 /// Exact AUROC and Brier score of (score, right) pairs.
 pub(crate) fn auroc_and_brier(pairs: impl Iterator<Item = (Score, bool)>) -> (Option<f64>, Option<f64>) {
     use rayon::slice::ParallelSliceMut;
-    let mut packed: Vec<u32> = pairs.map(|(score, right)| (score.nanos() as u32) << 1 | u32::from(right)).collect();
+    let mut packed: Vec<u32> =
+        pairs.map(|(score, right)| (score.nanos() as u32) << 1 | u32::from(right)).collect();
     packed.par_sort_unstable();
     let ties = packed.chunk_by(|a, b| a >> 1 == b >> 1).rev().map(|tied| {
         let right = tied.iter().map(|pair| u64::from(pair & 1)).sum::<u64>();
@@ -69,8 +72,10 @@ pub(crate) fn cholesky<const N: usize>(matrix: &[[f64; N]; N]) -> Option<[[f64; 
     let mut lower = [[0.0; N]; N];
     for (row, column) in (0..N).flat_map(|row| (0..=row).map(move |column| (row, column))) {
         let rest = matrix[row][column] - (0..column).map(|k| lower[row][k] * lower[column][k]).sum::<f64>();
-        let sound = matrix[row][column] == matrix[column][row] && (row != column || matrix[row][row] == 1.0 && rest > 0.0);
-        lower[row][column] = sound.then(|| if row == column { rest.sqrt() } else { rest / lower[column][column] })?;
+        let sound = matrix[row][column] == matrix[column][row]
+            && (row != column || matrix[row][row] == 1.0 && rest > 0.0);
+        lower[row][column] =
+            sound.then(|| if row == column { rest.sqrt() } else { rest / lower[column][column] })?;
     }
     Some(lower)
 }
@@ -84,7 +89,8 @@ mod tests {
         assert!((upper_bound(0, 59, 0.95).unwrap() - (1.0 - 0.05f64.powf(1.0 / 59.0))).abs() < 1e-10);
         assert!((binomial_cdf(1.0, 4.0, 0.5) - 5.0 / 16.0).abs() < 1e-12);
         let pairs = [(0.9, true), (0.5, true), (0.5, false), (0.1, false)];
-        let (auroc, brier) = auroc_and_brier(pairs.into_iter().map(|(score, right)| (Score::clamped(score), right)));
+        let (auroc, brier) =
+            auroc_and_brier(pairs.into_iter().map(|(score, right)| (Score::clamped(score), right)));
         assert_eq!(auroc, Some(0.875));
         assert!((brier.unwrap() - 0.13).abs() < 1e-12);
     }

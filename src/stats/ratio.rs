@@ -33,7 +33,9 @@ impl Ratio {
 
     /// The sum over units of (part - rate x whole) squared.
     pub fn squares_about(&self, rate: f64) -> f64 {
-        (self.part_squares as f64 - 2.0 * rate * self.products as f64 + rate * rate * self.whole_squares as f64).max(0.0)
+        (self.part_squares as f64 - 2.0 * rate * self.products as f64
+            + rate * rate * self.whole_squares as f64)
+            .max(0.0)
     }
 
     fn variance(&self) -> Option<f64> {
@@ -42,7 +44,8 @@ impl Ratio {
 
     /// An approximate two-sided interval, for a rate of anything.
     pub fn interval(&self, confidence: f64) -> Option<Interval> {
-        let (rate, margin) = (self.rate()?, normal::quantile(0.5 + confidence / 2.0) * self.variance()?.sqrt());
+        let (rate, margin) =
+            (self.rate()?, normal::quantile(0.5 + confidence / 2.0) * self.variance()?.sqrt());
         Some(Interval { low: rate - margin, high: rate + margin })
     }
 
@@ -74,6 +77,12 @@ impl std::ops::Neg for Ratio {
     #[inline]
     fn neg(self) -> Self {
         let Self { part, whole, part_squares, products, whole_squares } = self;
-        Self { part: -part, whole: -whole, part_squares: -part_squares, products: -products, whole_squares: -whole_squares }
+        Self {
+            part: -part,
+            whole: -whole,
+            part_squares: -part_squares,
+            products: -products,
+            whole_squares: -whole_squares,
+        }
     }
 }

@@ -19,9 +19,13 @@ impl std::str::FromStr for Scale {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let ends = text.split_once("..").and_then(|(low, high)| Some((low.parse::<f64>().ok()?, high.parse::<f64>().ok()?)));
-        (ends.filter(|(low, high)| low < high && (high - low).is_finite()).map(|(low, high)| Self { low, high }))
-            .ok_or_else(|| Error::new("expected LOW..HIGH, such as 1..10"))
+        let ends = text
+            .split_once("..")
+            .and_then(|(low, high)| Some((low.parse::<f64>().ok()?, high.parse::<f64>().ok()?)));
+        (ends
+            .filter(|(low, high)| low < high && (high - low).is_finite())
+            .map(|(low, high)| Self { low, high }))
+        .ok_or_else(|| Error::new("expected LOW..HIGH, such as 1..10"))
     }
 }
 
@@ -49,7 +53,9 @@ impl Cell<'_> {
             Ok(number @ (0.0 | 1.0)) => Ok(Some(number == 1.0)),
             _ if RIGHT.contains(&&*word) => Ok(Some(true)),
             _ if WRONG.contains(&&*word) => Ok(Some(false)),
-            _ => Err(self.refuse("is not a label").fix("use 1 or 0, true or false, yes or no, or leave it blank")),
+            _ => Err(self
+                .refuse("is not a label")
+                .fix("use 1 or 0, true or false, yes or no, or leave it blank")),
         }
     }
 
@@ -64,13 +70,17 @@ impl Cell<'_> {
     fn respelled_score(&self, word: &str, scale: Option<Scale>) -> Result<Score> {
         let grouped = word.split_once(',').is_some_and(|(_, after)| after.len() == 3);
         if grouped && scale.is_some_and(|scale| scale.high >= 1000.0) {
-            return Err(self.refuse("could hold a decimal comma or a thousands separator").fix("write it without a comma"));
+            return Err(self
+                .refuse("could hold a decimal comma or a thousands separator")
+                .fix("write it without a comma"));
         }
         let text = word.replace(',', ".");
         let number = |text: &str| text.trim().parse::<f64>().ok();
         let score = match (text.strip_suffix('%'), scale) {
             (Some(percent), _) => number(percent).and_then(|percent| format!("{percent}e-2").parse().ok()),
-            (None, Some(Scale { low, high })) => number(&text).and_then(|value| Score::new((value - low) / (high - low)).ok()),
+            (None, Some(Scale { low, high })) => {
+                number(&text).and_then(|value| Score::new((value - low) / (high - low)).ok())
+            }
             (None, None) => text.parse().ok(),
         };
         score.ok_or_else(|| match scale {

@@ -21,7 +21,10 @@ struct Header {
 pub(super) fn read<'a>(text: &str, columns: &'a Columns) -> Result<Vec<Rows<'a>>> {
     let text = text.as_bytes();
     let header = find_header(text, columns)?;
-    let pieces: Vec<_> = pieces(text, header.end).into_par_iter().map(|piece| read_piece(text, piece, &header, columns)).collect();
+    let pieces: Vec<_> = pieces(text, header.end)
+        .into_par_iter()
+        .map(|piece| read_piece(text, piece, &header, columns))
+        .collect();
     pieces.into_iter().collect()
 }
 
@@ -45,10 +48,18 @@ fn find_header(text: &[u8], columns: &Columns) -> Result<Header> {
             if !matches!(reader.read_byte_record(&mut record), Ok(true)) || record.len() > 20_000 {
                 break;
             }
-            let names: Vec<_> = record.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+            let names: Vec<_> =
+                record.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
             let filled = names.iter().filter(|name| !name.is_empty()).count();
             match columns.positions(&names) {
-                Ok(positions) => return Ok(Header { delimiter, width: names.len(), positions, end: reader.position().byte() as usize }),
+                Ok(positions) => {
+                    return Ok(Header {
+                        delimiter,
+                        width: names.len(),
+                        positions,
+                        end: reader.position().byte() as usize,
+                    });
+                }
                 Err(error) if filled > widest.0 => widest = (filled, error.at(line_of(text, 0, &record))),
                 Err(_) => {}
             }
@@ -69,7 +80,12 @@ fn pieces(text: &[u8], mut start: usize) -> Vec<std::ops::Range<usize>> {
     pieces
 }
 
-fn read_piece<'a>(text: &[u8], piece: std::ops::Range<usize>, header: &Header, columns: &'a Columns) -> Result<Rows<'a>> {
+fn read_piece<'a>(
+    text: &[u8],
+    piece: std::ops::Range<usize>,
+    header: &Header,
+    columns: &'a Columns,
+) -> Result<Rows<'a>> {
     let (mut reader, mut record) = (reader(&text[piece.clone()], header.delimiter), ByteRecord::new());
     let mut rows = Rows::new(columns);
     let needed = header.positions.iter().max().map_or(0, |last| last + 1);
@@ -77,9 +93,14 @@ fn read_piece<'a>(text: &[u8], piece: std::ops::Range<usize>, header: &Header, c
         if record.as_slice().trim_ascii().is_empty() {
             continue;
         }
-        let overflows = record.len() > header.width && record.iter().skip(header.width).any(|cell| !cell.trim_ascii().is_empty());
+        let overflows = record.len() > header.width
+            && record.iter().skip(header.width).any(|cell| !cell.trim_ascii().is_empty());
         let pushed = if record.len() < needed || overflows {
-            Err(Error::new(format!("the row has {} cells, and the header has {}", record.len(), header.width)))
+            Err(Error::new(format!(
+                "the row has {} cells, and the header has {}",
+                record.len(),
+                header.width
+            )))
         } else if swallowed_rows(&record, header) {
             Err(Error::new("a quoted cell runs on over other rows").fix("close the quote, or double it"))
         } else {

@@ -27,7 +27,8 @@ pub(super) fn read<'a>(text: &str, columns: &'a Columns) -> Result<Vec<Rows<'a>>
         for row in block.filled_lines().map(parse) {
             let (number, row) = row?;
             let cell = |column: usize| {
-                let raw = row.iter().find(|(key, _)| key.0 == wanted[column]).map_or("", |(_, value)| value.get());
+                let raw =
+                    row.iter().find(|(key, _)| key.0 == wanted[column]).map_or("", |(_, value)| value.get());
                 let quoted = raw.starts_with('"').then(|| serde_json::from_str::<String>(raw).ok()).flatten();
                 Cell(quoted.map_or(raw.as_bytes().into(), |text| text.into_bytes().into()))
             };

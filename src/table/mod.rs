@@ -3,7 +3,7 @@
 mod cells;
 mod delimited;
 mod json_lines;
-#[cfg(feature = "report")]
+#[cfg(feature = "cli")]
 mod parquet;
 
 pub(crate) use cells::Scale;
@@ -81,7 +81,8 @@ impl Table {
         if truth.is_empty() {
             return Err(Error::new("the table has no rows"));
         }
-        let scores = |column| parts.iter().map(|part| &part.scores[column] as &[_]).collect::<Vec<_>>().concat();
+        let scores =
+            |column| parts.iter().map(|part| &part.scores[column] as &[_]).collect::<Vec<_>>().concat();
         let key = |column| Key::of(parts.iter().flat_map(|part| &part.keys[column] as &[String]));
         Ok(Self {
             score_names: columns.scores.clone(),
@@ -106,7 +107,9 @@ impl Table {
         let (mut truth, mut first_row) = (vec![None; items], vec![None; items]);
         for (row, (&item, &by)) in id.of_row.iter().zip(&judge.of_row).enumerate() {
             let (item, by) = (item as usize, by as usize);
-            let clash = |what: &str| Error::new(format!("id `{}` has {what}", id.names[item])).at(format!("row {}", row + 1));
+            let clash = |what: &str| {
+                Error::new(format!("id `{}` has {what}", id.names[item])).at(format!("row {}", row + 1))
+            };
             let first = *first_row[item].get_or_insert(row);
             if self.keys.iter().any(|key| key.of_row[row] != key.of_row[first]) {
                 return Err(clash("two different groups or clusters"));
@@ -120,8 +123,11 @@ impl Table {
                 }
             }
         }
-        self.keys.iter_mut().for_each(|key| key.of_row = first_row.iter().flatten().map(|row| key.of_row[*row]).collect());
-        let scores = scores.into_iter().map(|column| column.into_iter().map(Option::flatten).collect()).collect();
+        self.keys
+            .iter_mut()
+            .for_each(|key| key.of_row = first_row.iter().flatten().map(|row| key.of_row[*row]).collect());
+        let scores =
+            scores.into_iter().map(|column| column.into_iter().map(Option::flatten).collect()).collect();
         Ok(Self { score_names, scores, truth, ..self })
     }
 
@@ -146,10 +152,10 @@ impl Key {
 
 fn read_rows<'a>(bytes: &[u8], columns: &'a Columns) -> Result<Vec<Rows<'a>>> {
     if bytes.starts_with(b"PAR1") {
-        #[cfg(feature = "report")]
+        #[cfg(feature = "cli")]
         return parquet::read(bytes, columns).map(|rows| vec![rows]);
-        #[cfg(not(feature = "report"))]
-        return Err(Error::new("reading Parquet needs the `report` feature"));
+        #[cfg(not(feature = "cli"))]
+        return Err(Error::new("reading Parquet needs the `cli` feature"));
     }
     if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\x1f\x8b") {
         return Err(Error::new("this is a workbook or an archive").fix("save the table as CSV or Parquet"));
@@ -183,12 +189,18 @@ impl Columns {
         let others: Vec<_> = others.collect::<Result<_>>()?;
         let label = match &self.label {
             Some(name) => locate("column", name, header)?,
-            None => (USUAL_LABELS.iter().find_map(|name| locate("column", name, header).ok())).ok_or_else(|| {
-                Error::unknown("column", USUAL_LABELS[0], header.iter().take(40)).fix("name the truth column with --label")
-            })?,
+            None => (USUAL_LABELS.iter().find_map(|name| locate("column", name, header).ok())).ok_or_else(
+                || {
+                    Error::unknown("column", USUAL_LABELS[0], header.iter().take(40))
+                        .fix("name the truth column with --label")
+                },
+            )?,
         };
         if others[..self.scores.len()].contains(&label) {
-            return Err(Error::new(format!("column `{}` cannot be both a score and the truth", header[label])));
+            return Err(Error::new(format!(
+                "column `{}` cannot be both a score and the truth",
+                header[label]
+            )));
         }
         Ok([vec![label], others].concat())
     }
@@ -213,7 +225,9 @@ impl<'a> Rows<'a> {
     fn push<'c>(&mut self, cell: impl Fn(usize) -> Cell<'c>) -> Result<()> {
         let within = |name: &str| format!("column `{name}`");
         let label = cell(0).truth();
-        self.truth.push(label.map_err(|error| error.at(self.columns.label.as_deref().map_or("the truth column".into(), within)))?);
+        self.truth.push(label.map_err(|error| {
+            error.at(self.columns.label.as_deref().map_or("the truth column".into(), within))
+        })?);
         for (index, (column, name)) in self.scores.iter_mut().zip(&self.columns.scores).enumerate() {
             column.push(cell(1 + index).score(self.columns.scale).map_err(|error| error.at(within(name)))?);
         }

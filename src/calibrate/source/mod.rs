@@ -1,8 +1,10 @@
 //! Where calibration's cases come from.
 
+mod recorded;
 mod simulated;
 mod tabular;
 
+pub(crate) use recorded::{ForeignRecords, Labels, OwnRecords};
 pub(crate) use simulated::Simulated;
 pub(crate) use tabular::{Combine, Scoring, Tabular, decide_at};
 

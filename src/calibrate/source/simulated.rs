@@ -53,7 +53,13 @@ impl Simulated {
     }
 
     /// All the runs of a set of worlds, or one shard of them.
-    pub fn gather_part(&self, plan: &Plan, policy: &Policy, worlds: Worlds, shard: Option<Shard>) -> Evidence {
+    pub fn gather_part(
+        &self,
+        plan: &Plan,
+        policy: &Policy,
+        worlds: Worlds,
+        shard: Option<Shard>,
+    ) -> Evidence {
         let decisions = match worlds {
             Worlds::Main => self.decisions,
             Worlds::Gate if plan.certifies_gate => self.decisions,
@@ -61,10 +67,18 @@ impl Simulated {
             _ => self.decisions.min(CHECK_DECISIONS_MAX),
         };
         // Runs must be alike, so the last one is not cut short.
-        let simulation = Simulation::new(&self.scenario, policy, worlds, decisions.next_multiple_of(self.scenario.steps_per_run().into()));
+        let simulation = Simulation::new(
+            &self.scenario,
+            policy,
+            worlds,
+            decisions.next_multiple_of(self.scenario.steps_per_run().into()),
+        );
         let pilot_runs = simulation.runs().end / PILOT_ONE_IN;
         let runs = shard.map_or(simulation.runs(), |shard| shard.of(simulation.runs()));
-        simulation.gather(runs, || Listening { gatherer: Gatherer::new(plan, policy), pilot_runs }).gatherer.finish()
+        simulation
+            .gather(runs, || Listening { gatherer: Gatherer::new(plan, policy), pilot_runs })
+            .gatherer
+            .finish()
     }
 
     fn changed(&self, name: String, change: impl FnOnce(&mut crate::scenario::spec::Spec)) -> (String, Self) {
@@ -111,7 +125,8 @@ impl Source for Simulated {
         let mut worlds = vec![
             self.changed("Correlation a third of the way to 1".into(), |spec| {
                 spec.mocks.correlation = Score::clamped(closer(spec.mocks.correlation.to_f64()));
-                let matrices = spec.mocks.correlations.iter_mut().flat_map(|given| [&mut given.right, &mut given.wrong]);
+                let matrices =
+                    spec.mocks.correlations.iter_mut().flat_map(|given| [&mut given.right, &mut given.wrong]);
                 matrices.flatten().flatten().for_each(|entry| *entry = closer(*entry));
             }),
             self.changed("Wrong answers 1.5 times as common".into(), |spec| {
@@ -122,7 +137,8 @@ impl Source for Simulated {
         worlds.retain(|_| self.scenario.resampled.is_none());
         worlds.push(self.changed("Engine failures and outages 5 times as common".into(), |spec| {
             for mock in spec.mocks.engines.values_mut() {
-                (mock.failure_rate, mock.outage_rate) = (mock.failure_rate.times(5), mock.outage_rate.times(5));
+                (mock.failure_rate, mock.outage_rate) =
+                    (mock.failure_rate.times(5), mock.outage_rate.times(5));
             }
         }));
         worlds

@@ -47,27 +47,45 @@ pub(crate) struct Tabular {
 
 impl Tabular {
     /// The table's keys are the group's column, then the cluster's, where each was asked for.
-    pub fn new(name: String, mut table: Table, scoring: Scoring, seed: u64, clustered: bool, options: &crate::calibrate::Options) -> Result<Self> {
+    pub fn new(
+        name: String,
+        mut table: Table,
+        scoring: Scoring,
+        seed: u64,
+        clustered: bool,
+        options: &crate::calibrate::Options,
+    ) -> Result<Self> {
         let cluster = clustered.then(|| table.keys.pop()).flatten();
         let group = table.keys.pop();
-        let domains = group.iter().filter(|_| options.per_domain).flat_map(|group| &group.names).map(|name| name.to_lowercase()).collect();
+        let domains = group
+            .iter()
+            .filter(|_| options.per_domain)
+            .flat_map(|group| &group.names)
+            .map(|name| name.to_lowercase())
+            .collect();
         let refuse = |cause: &str| Err(Error::new(cause).in_file(&name));
         match &group {
             _ if table.labelled().next().is_none() => return refuse("no row has a label"),
-            Some(group) if group.names.len() > GROUPS_MAX => return refuse("there are more groups than the limit of 10000"),
-            None if options.per_domain => return refuse("--per-domain needs --group, to name the column of domains"),
+            Some(group) if group.names.len() > GROUPS_MAX => {
+                return refuse("there are more groups than the limit of 10000");
+            }
+            None if options.per_domain => {
+                return refuse("--per-domain needs --group, to name the column of domains");
+            }
             _ if cluster.as_ref().is_some_and(|cluster| cluster.names.iter().any(String::is_empty)) => {
                 return refuse("a row has a blank cluster, so it is not known what it is independent of");
             }
             _ => {}
         }
-        let mut this = Self { name, table, scoring, seed, group, domains, cluster, parts: Default::default() };
+        let mut this =
+            Self { name, table, scoring, seed, group, domains, cluster, parts: Default::default() };
         let mut rows: Vec<_> = this.table.labelled().map(|(row, _)| row as u32).collect();
         if let Some(cluster) = &this.cluster {
             rows.sort_by_key(|row| cluster.of_row[*row as usize]);
         }
-        let (mut fitting, main): (Vec<_>, _) =
-            rows.into_iter().partition(|row| options.fit_weights && this.is_one_in(FITTING_ONE_IN, Purpose::Split, *row));
+        let (mut fitting, main): (Vec<_>, _) = rows
+            .into_iter()
+            .partition(|row| options.fit_weights && this.is_one_in(FITTING_ONE_IN, Purpose::Split, *row));
         let one_in = fitting.len().div_ceil(FITTING_ROWS_MAX).max(1);
         fitting = fitting.into_iter().step_by(one_in).collect();
         this.parts = [main, fitting];
@@ -103,7 +121,10 @@ impl Tabular {
     /// A neutral case with the row's scores.
     fn case(&self, engines: &[Engine], row: u32) -> Case<'_> {
         let mut case = Case { domain: self.domain(row), ..Case::NEUTRAL };
-        engines.iter().zip(&self.table.scores).for_each(|(engine, column)| case.engines[*engine] = column[row as usize]);
+        engines
+            .iter()
+            .zip(&self.table.scores)
+            .for_each(|(engine, column)| case.engines[*engine] = column[row as usize]);
         case
     }
 
@@ -121,7 +142,9 @@ impl Tabular {
     fn add_row(&self, gatherer: &mut Gatherer, plan: &Plan, policy: &Policy, row: u32) {
         let (right, group) = (self.is_right(row), self.group_of(row));
         match &self.scoring {
-            Scoring::Judges(combine) => gatherer.add_score(None, self.domain(row), self.combined(*combine, row), right, group),
+            Scoring::Judges(combine) => {
+                gatherer.add_score(None, self.domain(row), self.combined(*combine, row), right, group)
+            }
             Scoring::Engines(engines) => {
                 let case = self.case(engines, row);
                 for tier in plan.tiers.iter().flatten() {
@@ -159,7 +182,11 @@ impl Source for Tabular {
     }
 
     fn unit(&self) -> Unit {
-        let sizes = self.parts.iter().filter(|_| self.cluster.is_some()).flat_map(|rows| rows.chunk_by(|a, b| self.same_cluster(*a, *b)));
+        let sizes = self
+            .parts
+            .iter()
+            .filter(|_| self.cluster.is_some())
+            .flat_map(|rows| rows.chunk_by(|a, b| self.same_cluster(*a, *b)));
         Unit::of_runs(sizes.map(|cluster| cluster.len() as u64).max().unwrap_or(1))
     }
 
@@ -174,20 +201,35 @@ impl Source for Tabular {
             assumptions.push("Each row went through each tier as a low-risk research request, with sentinels, agents and MII neutral.".into());
             let absent: Vec<_> = Engine::ALL.iter().filter(|engine| !engines.contains(engine)).collect();
             if !absent.is_empty() {
-                assumptions.push(format!("The table has no column for {}, so the result holds only while they do not answer.", listed(absent)));
+                assumptions.push(format!(
+                    "The table has no column for {}, so the result holds only while they do not answer.",
+                    listed(absent)
+                ));
             }
         }
         if !self.parts[1].is_empty() {
-            assumptions.push(format!("Weights were fitted on a third of the table. The other {} rows certify them.", self.parts[0].len()));
+            assumptions.push(format!(
+                "Weights were fitted on a third of the table. The other {} rows certify them.",
+                self.parts[0].len()
+            ));
         }
         let unlabelled = self.table.truth.iter().filter(|truth| truth.is_none()).count() as u64;
-        Provenance { name: self.name.clone(), sha256: self.table.sha256.clone(), seed: self.seed.to_string(), unlabelled, assumptions }
+        Provenance {
+            name: self.name.clone(),
+            sha256: self.table.sha256.clone(),
+            seed: self.seed.to_string(),
+            unlabelled,
+            assumptions,
+        }
     }
 
     /// A tier applies if the table's engines, all sure of an answer, could get it approved there.
     fn tiers(&self, policy: &Policy) -> Vec<Option<Tier>> {
         let Scoring::Engines(engines) = &self.scoring else { return vec![None] };
-        let case = Case { engines: enum_map::EnumMap::from_fn(|engine| engines.contains(&engine).then_some(Score::ONE)), ..Case::NEUTRAL };
+        let case = Case {
+            engines: enum_map::EnumMap::from_fn(|engine| engines.contains(&engine).then_some(Score::ONE)),
+            ..Case::NEUTRAL
+        };
         let applies = |tier: &Tier| {
             let decision = decide_at(policy, &case, *tier);
             decision.tier == Some(*tier) && decision.ok_up_to.is_some()
@@ -210,11 +252,15 @@ impl Source for Tabular {
         let mut names = self.table.score_names.clone();
         match &self.scoring {
             Scoring::Judges(_) if names.len() == 1 => {}
-            Scoring::Judges(combine) => scorers.push((format!("{combine} of the judges"), Box::new(|row| self.combined(*combine, row)))),
+            Scoring::Judges(combine) => scorers
+                .push((format!("{combine} of the judges"), Box::new(|row| self.combined(*combine, row)))),
             Scoring::Engines(engines) => {
                 names.iter_mut().zip(engines).for_each(|(name, engine)| *name = format!("{engine} ({name})"));
                 for tier in self.tiers(policy).into_iter().flatten().filter(|tier| *tier > Tier::Lite) {
-                    scorers.push((format!("{tier} consensus"), Box::new(move |row| decide_at(policy, &self.case(engines, row), tier).gi())));
+                    scorers.push((
+                        format!("{tier} consensus"),
+                        Box::new(move |row| decide_at(policy, &self.case(engines, row), tier).gi()),
+                    ));
                 }
             }
         }
@@ -222,7 +268,9 @@ impl Source for Tabular {
             scorers.push((name, Box::new(|row| column[row as usize])));
         }
         let rank = |(name, score): &(String, Scorer)| {
-            let (auroc, brier) = auroc_and_brier(self.parts[0].iter().filter_map(|row| Some((score(*row)?, self.is_right(*row)))));
+            let (auroc, brier) = auroc_and_brier(
+                self.parts[0].iter().filter_map(|row| Some((score(*row)?, self.is_right(*row)))),
+            );
             Ranking { name: name.clone(), auroc, brier }
         };
         scorers.par_iter().map(rank).collect()

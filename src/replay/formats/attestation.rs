@@ -14,7 +14,10 @@ pub(super) const BROKER: Format = Format {
     name: "broker_attestation",
     at_best: Intactness::RecordsOnly,
     cannot_prove: "Broker attestations have no key and no chain: they cannot prove who wrote them, or that none was deleted, reordered or rewritten with a new hash. A request under the broker's own threshold leaves no record.",
-    recognises: |record| record.get("source").is_some_and(|source| source == "memt_router") || has_keys(record, &["attestation_hash", "task_id"]),
+    recognises: |record| {
+        record.get("source").is_some_and(|source| source == "memt_router")
+            || has_keys(record, &["attestation_hash", "task_id"])
+    },
     read: |text| first(text, from_broker),
 };
 
@@ -58,7 +61,12 @@ fn from_broker<'a>(stored: FromBroker<'a>, _: &str) -> Record<'a> {
         gi: Some(stored.gi_score.0),
         time_ms,
         hash_holds: Some(time_ms.is_some_and(|time_ms| hash_holds(&stored, time_ms))),
-        findings: claims.as_ref().err().map(|error| Finding::damage(Damage::Unreadable, error.cause())).into_iter().collect(),
+        findings: claims
+            .as_ref()
+            .err()
+            .map(|error| Finding::damage(Damage::Unreadable, error.cause()))
+            .into_iter()
+            .collect(),
         claims: claims.ok(),
         id: Some(stored.task_id),
         ..Record::default()
@@ -66,8 +74,11 @@ fn from_broker<'a>(stored: FromBroker<'a>, _: &str) -> Record<'a> {
 }
 
 fn hash_holds(stored: &FromBroker, time_ms: i64) -> bool {
-    let Some(expected) = crate::ledger::line::from_hex::<32>(stored.attestation_hash.as_bytes()) else { return false };
-    let engines = stored.engines.iter().flat_map(|engine| [",", &engine.id, ":", &engine.role]).skip(1).join("");
+    let Some(expected) = crate::ledger::line::from_hex::<32>(stored.attestation_hash.as_bytes()) else {
+        return false;
+    };
+    let engines =
+        stored.engines.iter().flat_map(|engine| [",", &engine.id, ":", &engine.role]).skip(1).join("");
     let mut text = Vec::with_capacity(320);
     Object::new(&mut text)
         .field("taskId", &*stored.task_id)
@@ -78,7 +89,14 @@ fn hash_holds(stored: &FromBroker, time_ms: i64) -> bool {
         .field("risk", Plain(stored.risk))
         .field("dvaTier", Plain(stored.dva_tier));
     let before_time = Sha256::new_with_prefix(text).chain_update(",\"timestamp\":");
-    (0..=CLOCK_LAG_MS_MAX).any(|lag| before_time.clone().chain_update(itoa::Buffer::new().format(time_ms - lag)).chain_update("}").finalize() == expected)
+    (0..=CLOCK_LAG_MS_MAX).any(|lag| {
+        before_time
+            .clone()
+            .chain_update(itoa::Buffer::new().format(time_ms - lag))
+            .chain_update("}")
+            .finalize()
+            == expected
+    })
 }
 
 /// The fields after `human_review` are not the specification's, but our exports have them.
@@ -113,9 +131,16 @@ fn from_tier<'a>(stored: FromTier<'a>, _: &str) -> Record<'a> {
         gi: stored.gi_score.map(|gi| gi.1),
         released: stored.decision.is_ok(),
         by_human: stored.human_review.unwrap_or_default().approved == Some(true),
-        engines: stored.engines.map(|engines| (engine_set(engines.iter().map(|engine| &*engine.id)), Default::default())),
+        engines: stored
+            .engines
+            .map(|engines| (engine_set(engines.iter().map(|engine| &*engine.id)), Default::default())),
         consensus_met: stored.consensus.and_then(|consensus| consensus.quorum_met),
         ..Claims::default()
     };
-    Record { id: Some(stored.task_id), gi: stored.gi_score.map(|gi| gi.0), claims: Some(claims), ..Record::default() }
+    Record {
+        id: Some(stored.task_id),
+        gi: stored.gi_score.map(|gi| gi.0),
+        claims: Some(claims),
+        ..Record::default()
+    }
 }

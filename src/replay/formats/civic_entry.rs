@@ -43,10 +43,17 @@ pub(crate) fn signed_message(hash: &str) -> String {
 }
 
 /// Whether a hash made our way holds, and what follows it. `None` for anyone else's.
-pub(super) fn stored_hash<'a>(stored: &'a str, hash_of: Option<&str>, hash: Option<&str>) -> Option<(bool, &'a str)> {
+pub(super) fn stored_hash<'a>(
+    stored: &'a str,
+    hash_of: Option<&str>,
+    hash: Option<&str>,
+) -> Option<(bool, &'a str)> {
     let split = || {
         let (covered, rest) = stored.rsplit_once(",\"hash\":\"")?;
-        Some((hash?.strip_prefix("sha256:")? == crate::files::sha256_hex(covered.as_bytes()), rest.split_once('"')?.1))
+        Some((
+            hash?.strip_prefix("sha256:")? == crate::files::sha256_hex(covered.as_bytes()),
+            rest.split_once('"')?.1,
+        ))
     };
     hash_of.map(|recipe| split().filter(|_| recipe == STORED_BYTES).unwrap_or_default())
 }
@@ -58,8 +65,10 @@ fn signer(entry: &Entry) -> Option<VerifyingKey> {
 }
 
 fn convert<'a>(entry: Entry<'a>, stored: &str) -> Record<'a> {
-    let only_signature = |tail: &str| tail == format!(",\"signature\":\"{}\"}}", entry.signature.unwrap_or_default());
-    let hash_holds = stored_hash(stored, entry.hash_of, entry.hash).map(|(holds, tail)| holds && only_signature(tail));
+    let only_signature =
+        |tail: &str| tail == format!(",\"signature\":\"{}\"}}", entry.signature.unwrap_or_default());
+    let hash_holds =
+        stored_hash(stored, entry.hash_of, entry.hash).map(|(holds, tail)| holds && only_signature(tail));
     let signed_by = hash_holds.filter(|holds| *holds).and_then(|_| signer(&entry));
     let forged = hash_holds == Some(true) && signed_by.is_none();
     let by_human = entry.human_review.unwrap_or_default().approved == Some(true);
@@ -67,7 +76,9 @@ fn convert<'a>(entry: Entry<'a>, stored: &str) -> Record<'a> {
         tier: entry.dva_tier,
         intent: entry.intent.and_then(Intent::find),
         gi: entry.gi.map(|gi| gi.1),
-        released: by_human || entry.decision.is_none_or(Status::is_ok) || !(entry.channels - Channel::Telegram).is_empty(),
+        released: by_human
+            || entry.decision.is_none_or(Status::is_ok)
+            || !(entry.channels - Channel::Telegram).is_empty(),
         // An entry that says neither what was decided nor by whom may have had a human's approval.
         by_human: by_human || entry.decision.is_none(),
         channels: Some(entry.channels),
@@ -80,7 +91,10 @@ fn convert<'a>(entry: Entry<'a>, stored: &str) -> Record<'a> {
         signed_by,
         caveat: entry.key_source.and_then(KeySource::caveat),
         claims: Some(claims),
-        findings: forged.then(|| Finding::damage(Damage::Signature, "the signature does not hold")).into_iter().collect(),
+        findings: forged
+            .then(|| Finding::damage(Damage::Signature, "the signature does not hold"))
+            .into_iter()
+            .collect(),
         id: Some(entry.id),
         ..Record::default()
     }

@@ -36,9 +36,13 @@ fn convert<'a>(event: Event<'a>, stored: &str) -> Record<'a> {
     let (previous, hash) = (from_hex(event.previous_hash.as_bytes()), from_hex(event.event_hash.as_bytes()));
     let hashes_right = |respell: bool| {
         let mut writer = Writer { out: Vec::with_capacity(stored.len()), respell };
-        [&event.event_id, &event.event_type, &event.civic_id, &event.lab_source].iter().for_each(|part| writer.out.extend_from_slice(part.as_bytes()));
+        [&event.event_id, &event.event_type, &event.civic_id, &event.lab_source]
+            .iter()
+            .for_each(|part| writer.out.extend_from_slice(part.as_bytes()));
         let written = writer.object(&event.payload, 0);
-        [&*event.timestamp, event.previous_hash].iter().for_each(|part| writer.out.extend_from_slice(part.as_bytes()));
+        [&*event.timestamp, event.previous_hash]
+            .iter()
+            .for_each(|part| writer.out.extend_from_slice(part.as_bytes()));
         written.is_some() && hash == Some(Sha256::digest(&writer.out).into())
     };
     // The service's own exports spell numbers as they were hashed, so the slow way is seldom needed.

@@ -70,7 +70,8 @@ fn convert<'a>(event: Event<'a>, stored: &str) -> Record<'a> {
         id: Some(event.event_id),
         gi: event.gi_score.map(|gi| gi.0),
         time_ms: time_ms(event.timestamp),
-        hash_holds: stored_hash(stored, metadata.hash_of, metadata.hash).map(|(holds, tail)| holds && tail == "}}"),
+        hash_holds: stored_hash(stored, metadata.hash_of, metadata.hash)
+            .map(|(holds, tail)| holds && tail == "}}"),
         claims: Some(claims),
         ..Record::default()
     }

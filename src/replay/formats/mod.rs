@@ -10,7 +10,10 @@ mod reply;
 mod reserve_block;
 
 pub(crate) use civic_entry::{FORMAT as CIVIC_ENTRY, STORED_BYTES, signed_message as civic_entry_message};
-pub(crate) use {civic_event::FORMAT as CIVIC, heartbeat::FORMAT as HEARTBEAT, reply::FORMAT as REPLIES, reserve_block::FORMAT as RESERVE};
+pub(crate) use {
+    civic_event::FORMAT as CIVIC, heartbeat::FORMAT as HEARTBEAT, reply::FORMAT as REPLIES,
+    reserve_block::FORMAT as RESERVE,
+};
 
 use super::chain::Link;
 use super::conformance::Claims;
@@ -32,8 +35,16 @@ pub(crate) struct Format {
 }
 
 /// In the order in which they are tried.
-pub(crate) const ALL: [&Format; 8] =
-    [&attestation::BROKER, &attestation::BY_TIER, &REPLIES, &CIVIC, &RESERVE, &dva_event::FORMAT, &CIVIC_ENTRY, &HEARTBEAT];
+pub(crate) const ALL: [&Format; 8] = [
+    &attestation::BROKER,
+    &attestation::BY_TIER,
+    &REPLIES,
+    &CIVIC,
+    &RESERVE,
+    &dva_event::FORMAT,
+    &CIVIC_ENTRY,
+    &HEARTBEAT,
+];
 
 /// What any format's record comes to.
 #[derive(Default)]
@@ -53,7 +64,10 @@ pub(crate) struct Record<'a> {
 }
 
 /// Reads one value from the start of the text and turns it, with its stored bytes, into a record.
-fn first<'a, T: Deserialize<'a>>(text: &'a str, convert: impl FnOnce(T, &'a str) -> Record<'a>) -> serde_json::Result<(Record<'a>, usize)> {
+fn first<'a, T: Deserialize<'a>>(
+    text: &'a str,
+    convert: impl FnOnce(T, &'a str) -> Record<'a>,
+) -> serde_json::Result<(Record<'a>, usize)> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter();
     let value = stream.next().unwrap_or_else(|| serde_json::from_str(text))?;
     Ok((convert(value, &text[..stream.byte_offset()]), stream.byte_offset()))
@@ -87,12 +101,15 @@ impl TryFrom<f64> for Gi {
 #[serde(try_from = "String")]
 struct Status(Option<Outcome>);
 
-
 impl TryFrom<String> for Status {
     type Error = crate::Error;
 
     fn try_from(text: String) -> crate::Result<Self> {
-        if matches!(&*text, "reject" | "rejected") { Ok(Self(None)) } else { text.parse().map(|outcome| Self(Some(outcome))) }
+        if matches!(&*text, "reject" | "rejected") {
+            Ok(Self(None))
+        } else {
+            text.parse().map(|outcome| Self(Some(outcome)))
+        }
     }
 }
 
@@ -113,7 +130,10 @@ struct Listed<'a> {
 
 /// Names that are no engine of the protocol, such as the code agent's, have no vote.
 fn engine_set<'a>(names: impl IntoIterator<Item = &'a str>) -> enumset::EnumSet<crate::protocol::Engine> {
-    names.into_iter().filter_map(crate::protocol::Name::find).fold(enumset::EnumSet::empty(), |set, engine: crate::protocol::Engine| set | engine)
+    names
+        .into_iter()
+        .filter_map(crate::protocol::Name::find)
+        .fold(enumset::EnumSet::empty(), |set, engine: crate::protocol::Engine| set | engine)
 }
 
 #[derive(Default, Deserialize)]

@@ -56,7 +56,12 @@ impl Writer {
         })
     }
 
-    fn list<T>(&mut self, [open, close]: [u8; 2], items: &[T], write: impl Fn(&mut Self, &T) -> Option<()>) -> Option<()> {
+    fn list<T>(
+        &mut self,
+        [open, close]: [u8; 2],
+        items: &[T],
+        write: impl Fn(&mut Self, &T) -> Option<()>,
+    ) -> Option<()> {
         self.out.push(open);
         for (index, item) in items.iter().enumerate() {
             if index > 0 {
@@ -72,10 +77,16 @@ impl Writer {
         match stored.as_bytes()[0] {
             _ if depth > DEPTH_MAX => return None,
             b'{' => self.object(&serde_json::from_str(stored).ok()?, depth)?,
-            b'[' => self.list(*b"[]", &serde_json::from_str::<Vec<&RawValue>>(stored).ok()?, |this, item| this.value(item.get(), depth + 1))?,
+            b'[' => {
+                self.list(*b"[]", &serde_json::from_str::<Vec<&RawValue>>(stored).ok()?, |this, item| {
+                    this.value(item.get(), depth + 1)
+                })?
+            }
             b'"' if stored.contains('\\') => self.string(&serde_json::from_str::<String>(stored).ok()?),
             b'"' => self.string(&stored[1..stored.len() - 1]),
-            b'-' | b'0'..=b'9' if self.respell && stored.contains(['.', 'e', 'E']) => self.float(stored.parse().ok()?),
+            b'-' | b'0'..=b'9' if self.respell && stored.contains(['.', 'e', 'E']) => {
+                self.float(stored.parse().ok()?)
+            }
             _ => self.out.extend_from_slice(stored.as_bytes()),
         }
         Some(())
@@ -83,7 +94,9 @@ impl Writer {
 
     fn string(&mut self, mut text: &str) {
         self.out.push(b'"');
-        while let Some(special) = text.bytes().position(|byte| !matches!(byte, b' '..=b'~') || byte == b'"' || byte == b'\\') {
+        while let Some(special) =
+            text.bytes().position(|byte| !matches!(byte, b' '..=b'~') || byte == b'"' || byte == b'\\')
+        {
             let (plain, mut rest) = (&text[..special], text[special..].chars());
             self.out.extend_from_slice(plain.as_bytes());
             rest.next().into_iter().for_each(|special| self.escape(special));
@@ -106,7 +119,10 @@ impl Writer {
     /// Rust's `{:?}` changes to an exponent where Python does, but writes it bare.
     fn float(&mut self, value: f64) {
         let text = format!("{value:?}");
-        let _ = match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        let _ = match text
+            .split_once('e')
+            .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+        {
             Some((digits, exponent)) => write!(self.out, "{digits}e{exponent:+03}"),
             None => self.out.write_all(text.as_bytes()),
         };
@@ -117,7 +133,8 @@ impl Writer {
 mod tests {
     #[test]
     fn keys_strings_and_numbers_are_written_as_python_writes_them() {
-        let stored = r#"{"z":[1.50,1E16,1e-7,-0.0,90071992547409931],"é":{"b":"\/\u0041🟢\u007f\t","a":null},"":{}}"#;
+        let stored =
+            r#"{"z":[1.50,1E16,1e-7,-0.0,90071992547409931],"é":{"b":"\/\u0041🟢\u007f\t","a":null},"":{}}"#;
         let mut writer = super::Writer { out: Vec::new(), respell: true };
         writer.value(stored, 0).unwrap();
         let expected = r#"{"": {}, "z": [1.5, 1e+16, 1e-07, -0.0, 90071992547409931], "\u00e9": {"a": null, "b": "/A\ud83d\udfe2\u007f\t"}}"#;

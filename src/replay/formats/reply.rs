@@ -58,16 +58,35 @@ enum Named<'a> {
 fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &str) -> Record<'a> {
     let status = response.status.or(response.decision);
     let released = status.is_some_and(Status::is_ok) && response.needs_human_review != Some(true);
-    let declined = http_status.is_some_and(|code| matches!(code, 400 | 403 | 422)) || status.is_some_and(|status| matches!(status.0, None | Some(Outcome::Refused)));
+    let declined = http_status.is_some_and(|code| matches!(code, 400 | 403 | 422))
+        || status.is_some_and(|status| matches!(status.0, None | Some(Outcome::Refused)));
     let mut findings = Vec::new();
     if let Some((asked, used)) = request.kind.zip(response.kind).filter(|(asked, used)| asked != used) {
-        findings.push(Finding::breach(Mismatch, Rule::R1, Direction::Neither, format!("the request's kind {asked}"), used));
+        findings.push(Finding::breach(
+            Mismatch,
+            Rule::R1,
+            Direction::Neither,
+            format!("the request's kind {asked}"),
+            used,
+        ));
     }
     if let Some((asked, used)) = request.risk.zip(response.risk).filter(|(asked, used)| asked != used) {
-        findings.push(Finding::breach(Mismatch, Rule::R1, Direction::of(used, asked), format!("the request's risk {asked}"), used));
+        findings.push(Finding::breach(
+            Mismatch,
+            Rule::R1,
+            Direction::of(used, asked),
+            format!("the request's risk {asked}"),
+            used,
+        ));
     }
     if released && response.gi_score.is_none() {
-        findings.push(Finding::breach(Mismatch, Rule::G3, Direction::Laxer, "a GI that passed the gate", "ok with no GI"));
+        findings.push(Finding::breach(
+            Mismatch,
+            Rule::G3,
+            Direction::Laxer,
+            "a GI that passed the gate",
+            "ok with no GI",
+        ));
     }
     let names = response.engines.as_ref().filter(|_| response.gi_score.is_some()).map(|engines| {
         engine_set(engines.iter().map(|engine| match engine {
@@ -90,5 +109,11 @@ fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &st
         consensus_required: response.require_consensus.filter(|_| response.gi_score.is_some()),
         ..Claims::default()
     };
-    Record { id: response.task_id, gi: response.gi_score.map(|gi| gi.0), claims: Some(claims), findings, ..Record::default() }
+    Record {
+        id: response.task_id,
+        gi: response.gi_score.map(|gi| gi.0),
+        claims: Some(claims),
+        findings,
+        ..Record::default()
+    }
 }

@@ -52,7 +52,12 @@ fn convert<'a>(block: Block<'a>, _: &str) -> Record<'a> {
         gi: Some(block.gi_at_seal),
         time_ms: time_ms(block.sealed_at),
         hash_holds: Some(sound),
-        link: previous.zip(hash).map(|(previous, hash)| Link { previous, hash, sound, number: Some(block.block_number) }),
+        link: previous.zip(hash).map(|(previous, hash)| Link {
+            previous,
+            hash,
+            sound,
+            number: Some(block.block_number),
+        }),
         id: Some(block.block_id),
         ..Record::default()
     }

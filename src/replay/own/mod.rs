@@ -3,7 +3,7 @@
 mod record;
 mod sequence;
 
-pub(crate) use record::{Context, Decided, Entry};
+pub(crate) use record::{Context, Decided, Entry, id_text};
 
 use super::Settings;
 use super::finding::{Damage, Finding};
@@ -29,7 +29,9 @@ pub(crate) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let first = Blocks::new(files::open_text(path)?).next().transpose().in_file(path)?;
-        let context = Context::find(first.iter().flat_map(Block::lines).map(|(_, line)| without_return(line))).in_file(path)?;
+        let context =
+            Context::find(first.iter().flat_map(Block::lines).map(|(_, line)| without_return(line)))
+                .in_file(path)?;
         Ok(Self { path, context })
     }
 
@@ -42,15 +44,29 @@ impl<'a> Ledger<'a> {
         extract: impl Fn(u64, &Entry) -> Option<T> + Sync,
         mut sink: impl FnMut(Vec<T>) -> Result<()> + Send,
     ) -> Result<(Source, bool)> {
-        let mut sequence = Sequence::new(Source::new(self.path, FORMAT, Intactness::Intact), self.context.as_ref().ok(), settings);
+        let mut sequence = Sequence::new(
+            Source::new(self.path, FORMAT, Intactness::Intact),
+            self.context.as_ref().ok(),
+            settings,
+        );
         let mut file = HashedFile::open(self.path)?;
         let check = |block: Result<Block>| {
             let block = match block {
                 Ok(block) => block,
-                Err(error) => return Ok((record::Checked::unreadable(format!("{}, so nothing after it was read", error.cause())), Vec::new())),
+                Err(error) => {
+                    return Ok((
+                        record::Checked::unreadable(format!(
+                            "{}, so nothing after it was read",
+                            error.cause()
+                        )),
+                        Vec::new(),
+                    ));
+                }
             };
             let mut extracted = Vec::new();
-            let checked = record::check_block(&block, self.context.as_ref().ok(), |number, entry| extracted.extend(extract(number, entry)));
+            let checked = record::check_block(&block, self.context.as_ref().ok(), |number, entry| {
+                extracted.extend(extract(number, entry))
+            });
             Ok((checked, extracted))
         };
         map_in_order(file.blocks(), check, |(checked, extracted)| {
@@ -59,16 +75,32 @@ impl<'a> Ledger<'a> {
         })?;
 
         let mut head = Vec::new();
-        std::fs::File::open(self.path).and_then(|file| file.take(3).read_to_end(&mut head)).in_file(self.path)?;
+        std::fs::File::open(self.path)
+            .and_then(|file| file.take(3).read_to_end(&mut head))
+            .in_file(self.path)?;
         let has_mark = encoding_rs::Encoding::for_bom(&head).is_some();
         let (mut source, breaks, holds_tip) = sequence.finish(has_mark);
         if let Err(cause) = &self.context {
-            source.report(Finding::damage(Damage::Unreadable, format!("{cause}, so no signature or decision could be checked")).at(1, None));
+            source.report(
+                Finding::damage(
+                    Damage::Unreadable,
+                    format!("{cause}, so no signature or decision could be checked"),
+                )
+                .at(1, None),
+            );
         }
         if !breaks.is_empty() {
-            let links = |block: Block| block.lines().map(|(_, line)| Line::split(without_return(line)).map(|line| record::link(&line, true))).collect::<Vec<_>>();
+            let links = |block: Block| {
+                block
+                    .lines()
+                    .map(|(_, line)| Line::split(without_return(line)).map(|line| record::link(&line, true)))
+                    .collect::<Vec<_>>()
+            };
             let again = Blocks::new(files::open_text(self.path)?).map_while(Result::ok).flat_map(links);
-            breaks.diagnose(again, |place| format!("record {place}")).into_iter().for_each(|finding| source.report(finding));
+            breaks
+                .diagnose(again, |place| format!("record {place}"))
+                .into_iter()
+                .for_each(|finding| source.report(finding));
         }
         source.sha256 = file.sha256().in_file(self.path)?;
         Ok((source, holds_tip))

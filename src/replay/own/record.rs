@@ -27,16 +27,25 @@ pub(crate) struct Context {
 impl Context {
     /// An error if the ledger is sound but from a later release. Otherwise, what is wrong with its header.
     pub(super) fn find<'a>(mut lines: impl Iterator<Item = &'a [u8]>) -> Result<Result<Self, String>> {
-        let Some(line) = lines.find(|line| line.starts_with(br#"{"type":"header""#)) else { return Ok(Err("the header is missing".into())) };
+        let Some(line) = lines.find(|line| line.starts_with(br#"{"type":"header""#)) else {
+            return Ok(Err("the header is missing".into()));
+        };
         let read = || -> Result<Self> {
             let header: Header = serde_json::from_slice(line).map_err(|error| Error::json(&error, 1))?;
             let mut layers = sources::defaults();
-            layers.add(crate::layers::Document::parse("the ledger", &header.policy.to_string())?, &["policy"]);
-            let key = from_hex(header.public_key.as_bytes()).and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
+            layers
+                .add(crate::layers::Document::parse("the ledger", &header.policy.to_string())?, &["policy"]);
+            let key = from_hex(header.public_key.as_bytes())
+                .and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
             Ok(Self { policy: sources::read(&layers)?, header, layers, key })
         };
         match read() {
-            Err(error) if error.cause().contains("upgrade dvasim") && Line::split(line).is_some_and(|line| line.hash_holds()) => Err(error),
+            Err(error)
+                if error.cause().contains("upgrade dvasim")
+                    && Line::split(line).is_some_and(|line| line.hash_holds()) =>
+            {
+                Err(error)
+            }
             found => Ok(found.map_err(|error| format!("the header cannot be read ({})", error.cause()))),
         }
     }
@@ -88,23 +97,49 @@ impl Decided<'_> {
 
 pub(crate) enum Entry<'a> {
     Decided(Decided<'a>),
-    Reviewed { id: &'a str, at_ms: Option<u64>, verdict: Verdict },
+    Reviewed {
+        id: &'a str,
+        at_ms: Option<u64>,
+        verdict: Verdict,
+    },
     /// The decision will get no review.
-    Unanswered { id: &'a str },
+    Unanswered {
+        id: &'a str,
+    },
 }
 
-fn id_text(json: &str) -> String {
+pub(crate) fn id_text(json: &str) -> String {
     serde_json::from_str(json).unwrap_or_else(|_| json.into())
 }
 
 /// What the checks that span lines need of one.
 #[derive(Clone, Copy)]
 pub(super) enum Gist {
-    Decision { key: u64, run: Option<u64>, met: State, left: State, outcome: Outcome, destinations: EnumSet<Channel>, gi: Option<Score> },
-    Review { key: u64, verdict: Verdict, released: bool, channels: EnumSet<Channel> },
-    Monitor { run: Option<u64>, band: Band, state: State },
+    Decision {
+        key: u64,
+        run: Option<u64>,
+        met: State,
+        left: State,
+        outcome: Outcome,
+        destinations: EnumSet<Channel>,
+        gi: Option<Score>,
+    },
+    Review {
+        key: u64,
+        verdict: Verdict,
+        released: bool,
+        channels: EnumSet<Channel>,
+    },
+    Monitor {
+        run: Option<u64>,
+        band: Band,
+        state: State,
+    },
     Resume,
-    Signed { is_seal: bool, holds: bool },
+    Signed {
+        is_seal: bool,
+        holds: bool,
+    },
     Other,
     /// Damaged, so that what it meant for the lines after it is unknown.
     Unknown,
@@ -121,7 +156,11 @@ pub(super) struct Checked {
 
 impl Checked {
     pub fn unreadable(cause: String) -> Self {
-        Self { lines: vec![(None, Gist::Unknown)], findings: vec![Finding::damage(Damage::Unreadable, cause).at(1, None)], ..Self::default() }
+        Self {
+            lines: vec![(None, Gist::Unknown)],
+            findings: vec![Finding::damage(Damage::Unreadable, cause).at(1, None)],
+            ..Self::default()
+        }
     }
 }
 
@@ -129,21 +168,34 @@ pub(super) fn link(line: &Line, sound: bool) -> Link {
     Link { previous: line.previous, hash: line.hash, sound, number: Some(line.number) }
 }
 
-pub(super) fn check_block(block: &Block, context: Option<&Context>, mut visit: impl FnMut(u64, &Entry)) -> Checked {
-    let mut checked = Checked { ends_mid_line: !block.bytes.ends_with(b"\n"), lines: Vec::with_capacity(block.bytes.len() / 400), ..Checked::default() };
+pub(super) fn check_block(
+    block: &Block,
+    context: Option<&Context>,
+    mut visit: impl FnMut(u64, &Entry),
+) -> Checked {
+    let mut checked = Checked {
+        ends_mid_line: !block.bytes.ends_with(b"\n"),
+        lines: Vec::with_capacity(block.bytes.len() / 400),
+        ..Checked::default()
+    };
     let mut scratch = Vec::new();
     for (number, stored) in block.lines() {
         let text = super::without_return(stored);
         checked.carriage_returns += (stored.len() - text.len()) as u64;
         let place = checked.lines.len() as u64 + 1;
         let Some(line) = Line::split(text) else {
-            checked.findings.push(Finding::damage(Damage::Unreadable, "the line is not a record of this ledger").at(place, None));
+            checked.findings.push(
+                Finding::damage(Damage::Unreadable, "the line is not a record of this ledger")
+                    .at(place, None),
+            );
             checked.lines.push((None, Gist::Unknown));
             continue;
         };
         let (sound, before) = (line.hash_holds(), checked.findings.len());
         if !sound {
-            checked.findings.push(Finding::damage(Damage::Hash, "an edit: the hash is not that of the line's bytes"));
+            checked
+                .findings
+                .push(Finding::damage(Damage::Hash, "an edit: the hash is not that of the line's bytes"));
         }
         let mut checker = Checker { line: &line, findings: &mut checked.findings, id: None };
         let gist = context.map(|context| checker.check(context, &mut scratch, |entry| visit(number, entry)));
@@ -152,7 +204,9 @@ pub(super) fn check_block(block: &Block, context: Option<&Context>, mut visit: i
             checked.findings.extend(sound.then(|| Finding::damage(Damage::Unreadable, error.cause())));
             Gist::Unknown
         });
-        checked.findings[before..].iter_mut().for_each(|finding| (finding.record, finding.id) = (place, id.clone()));
+        checked.findings[before..]
+            .iter_mut()
+            .for_each(|finding| (finding.record, finding.id) = (place, id.clone()));
         checked.lines.push((Some(link(&line, sound)), gist));
     }
     checked
@@ -166,14 +220,20 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn check(&mut self, context: &Context, scratch: &mut Vec<u8>, visit: impl FnOnce(&Entry)) -> Result<Gist> {
+    fn check(
+        &mut self,
+        context: &Context,
+        scratch: &mut Vec<u8>,
+        visit: impl FnOnce(&Entry),
+    ) -> Result<Gist> {
         const RESULT: &[u8] = b",\"result\":";
         let body = self.line.body;
         if body.starts_with(br#"{"type":"header""#) {
             return if self.line.number == 1 { Ok(Gist::Other) } else { Err(Error::new("a second header")) };
         }
         // The result is compared as bytes, and parsed only if it differs. Inside a string its quotes would be escaped.
-        let (fields, result) = find_result(body).map_or((body, &[][..]), |at| (&body[..at], &body[at + RESULT.len()..]));
+        let (fields, result) =
+            find_result(body).map_or((body, &[][..]), |at| (&body[..at], &body[at + RESULT.len()..]));
         scratch.clear();
         scratch.extend_from_slice(fields);
         scratch.push(b'}');
@@ -186,24 +246,50 @@ impl Checker<'_> {
             RecordType::Decision => {
                 let (spec, state) = stored.case.as_ref().zip(stored.state).ok_or_else(lacks)?;
                 let case = spec.standalone(|prompt| context.policy.classify(prompt))?;
-                let met = RunState { state, healthy: context.header.healthy.unwrap_or(RunState::NONE.healthy) };
+                let met =
+                    RunState { state, healthy: context.header.healthy.unwrap_or(RunState::NONE.healthy) };
                 let decision = pipeline::decide(&context.policy, &case, &met);
                 self.compare(&decision, result)?;
                 let Stored { run, at_ms, rerun: is_rerun, truth, .. } = stored;
-                visit(&Entry::Decided(Decided { id, run, at_ms, is_rerun, truth, spec, case: &case, met, decision: &decision }));
+                visit(&Entry::Decided(Decided {
+                    id,
+                    run,
+                    at_ms,
+                    is_rerun,
+                    truth,
+                    spec,
+                    case: &case,
+                    met,
+                    decision: &decision,
+                }));
                 let left = if is_rerun { state } else { pipeline::state_after(state, &decision) };
-                Gist::Decision { key, run, met: state, left, outcome: decision.outcome, destinations: decision.destinations, gi: decision.gi() }
+                Gist::Decision {
+                    key,
+                    run,
+                    met: state,
+                    left,
+                    outcome: decision.outcome,
+                    destinations: decision.destinations,
+                    gi: decision.gi(),
+                }
             }
             RecordType::Review => {
-                let (verdict, (released, channels)) = stored.human.zip(stored.released.zip(stored.channels)).ok_or_else(lacks)?;
+                let (verdict, (released, channels)) =
+                    stored.human.zip(stored.released.zip(stored.channels)).ok_or_else(lacks)?;
                 visit(&Entry::Reviewed { id, at_ms: stored.at_ms, verdict });
                 Gist::Review { key, verdict, released, channels }
             }
             RecordType::Monitor => {
                 let (mii, state) = stored.mii.zip(stored.state).ok_or_else(lacks)?;
-                Gist::Monitor { run: stored.run, band: pipeline::integrity::band(&context.policy.integrity, mii), state }
+                Gist::Monitor {
+                    run: stored.run,
+                    band: pipeline::integrity::band(&context.policy.integrity, mii),
+                    state,
+                }
             }
-            kind @ (RecordType::Checkpoint | RecordType::Seal) => self.verify(context, kind, stored.signature.ok_or_else(lacks)?),
+            kind @ (RecordType::Checkpoint | RecordType::Seal) => {
+                self.verify(context, kind, stored.signature.ok_or_else(lacks)?)
+            }
             RecordType::Resume => Gist::Resume,
             RecordType::Unanswered => {
                 visit(&Entry::Unanswered { id });
@@ -212,16 +298,24 @@ impl Checker<'_> {
             RecordType::Undelivered => Gist::Other,
             RecordType::Header => return Err(Error::new("a second header")),
         };
-        self.id = stored.id.filter(|_| self.findings.last().is_some_and(|last| last.record == 0)).map(|_| id_text(id));
+        self.id = stored
+            .id
+            .filter(|_| self.findings.last().is_some_and(|last| last.record == 0))
+            .map(|_| id_text(id));
         Ok(gist)
     }
 
     fn verify(&mut self, context: &Context, kind: RecordType, hex: &str) -> Gist {
         let message = line::signed_message(kind, self.line.number, &self.line.previous);
-        let signed = context.key.zip(from_hex(hex.as_bytes())).is_some_and(|(key, bytes)| key.verify_strict(message.as_bytes(), &Signature::from_bytes(&bytes)).is_ok());
+        let signed = context.key.zip(from_hex(hex.as_bytes())).is_some_and(|(key, bytes)| {
+            key.verify_strict(message.as_bytes(), &Signature::from_bytes(&bytes)).is_ok()
+        });
         let holds = signed && self.line.body == line::signed_body(kind, hex).as_bytes();
         if !holds {
-            self.findings.push(Finding::damage(Damage::Signature, format!("the {kind}'s signature is not the header's key's, for the records before it")));
+            self.findings.push(Finding::damage(
+                Damage::Signature,
+                format!("the {kind}'s signature is not the header's key's, for the records before it"),
+            ));
         }
         Gist::Signed { is_seal: kind == RecordType::Seal, holds }
     }
@@ -246,8 +340,14 @@ thread_local! {
 }
 
 fn find_result(body: &[u8]) -> Option<usize> {
-    static FINDER: std::sync::LazyLock<memchr::memmem::Finder> = std::sync::LazyLock::new(|| memchr::memmem::Finder::new(b",\"result\":{\"routed_tier\""));
-    FINDER.find(body).or_else(|| memchr::memmem::rfind(body.get(..).filter(|body| body.starts_with(br#"{"type":"decision""#))?, b",\"result\":"))
+    static FINDER: std::sync::LazyLock<memchr::memmem::Finder> =
+        std::sync::LazyLock::new(|| memchr::memmem::Finder::new(b",\"result\":{\"routed_tier\""));
+    FINDER.find(body).or_else(|| {
+        memchr::memmem::rfind(
+            body.get(..).filter(|body| body.starts_with(br#"{"type":"decision""#))?,
+            b",\"result\":",
+        )
+    })
 }
 
 /// The rule behind each field of a result.
@@ -272,13 +372,21 @@ const RULE_BY_FIELD: [(&str, Rule); 16] = [
 
 /// One finding for all the fields that differ, named for the reason that the record ignored, if any.
 fn difference(decision: &Decision, expected: &Value, recorded: &Value) -> Option<Finding> {
-    let differing: Vec<_> = RULE_BY_FIELD.iter().filter(|(field, _)| expected[field] != recorded[field]).collect();
-    let side = |result: &Value| name::listed(differing.iter().map(|(field, _)| format!("{field} {}", result[field])));
+    let differing: Vec<_> =
+        RULE_BY_FIELD.iter().filter(|(field, _)| expected[field] != recorded[field]).collect();
+    let side = |result: &Value| {
+        name::listed(differing.iter().map(|(field, _)| format!("{field} {}", result[field])))
+    };
     let (rule, expected, found) = (differing.first()?.1, side(expected), side(recorded));
     let outcome = recorded["decision"].as_str().and_then(Outcome::find).unwrap_or(decision.outcome);
-    let direction = Direction::of(strictness(if recorded["released"] == true { Outcome::Ok } else { outcome }), strictness(decision.outcome));
+    let direction = Direction::of(
+        strictness(if recorded["released"] == true { Outcome::Ok } else { outcome }),
+        strictness(decision.outcome),
+    );
     Some(match (direction, decision.outcome, decision.reasons.iter().next()) {
-        (Direction::Laxer, Outcome::NeedsHumanReview | Outcome::Refused, Some(reason)) => Finding::breach(reason, reason.rule(), direction, expected, found),
+        (Direction::Laxer, Outcome::NeedsHumanReview | Outcome::Refused, Some(reason)) => {
+            Finding::breach(reason, reason.rule(), direction, expected, found)
+        }
         (Direction::Laxer, outcome, _) => Finding::breach(outcome, rule, direction, expected, found),
         _ => Finding::breach(Damage::Mismatch, rule, direction, expected, found),
     })

@@ -82,15 +82,20 @@ impl<'a> Sequence<'a> {
         self.carriage_returns += checked.carriage_returns;
         self.ends_mid_line = checked.ends_mid_line;
         // Half a line at the very end is where the writer stopped, and `finish` says so.
-        let sealed = self.sealed_at.is_some() || checked.lines.iter().any(|(_, gist)| matches!(gist, Gist::Signed { is_seal: true, .. }));
+        let sealed = self.sealed_at.is_some()
+            || checked.lines.iter().any(|(_, gist)| matches!(gist, Gist::Signed { is_seal: true, .. }));
         if checked.ends_mid_line && !sealed && checked.lines.pop_if(|(link, _)| link.is_none()).is_some() {
             checked.findings.pop();
         }
-        checked.findings.into_iter().for_each(|finding| self.source.report(Finding { record: before + finding.record, ..finding }));
+        checked
+            .findings
+            .into_iter()
+            .for_each(|finding| self.source.report(Finding { record: before + finding.record, ..finding }));
         for (link, gist) in &checked.lines {
             self.source.records += 1;
             self.breaks.push(*link);
-            let follows = link.is_some_and(|link| link.sound && self.last_hash.is_none_or(|last| last == link.previous));
+            let follows = link
+                .is_some_and(|link| link.sound && self.last_hash.is_none_or(|last| last == link.previous));
             self.last_hash = link.map(|link| link.hash);
             self.holds_tip |= self.settings.tip.is_some_and(|tip| self.last_hash == Some(tip.0));
             if self.sealed_at.is_some_and(|seal| seal + 1 == self.source.records) {
@@ -131,7 +136,9 @@ impl<'a> Sequence<'a> {
                     self.hold(key, outcome, destinations);
                 }
             }
-            Gist::Review { key, verdict, released, channels } => self.review(key, verdict, released, channels),
+            Gist::Review { key, verdict, released, channels } => {
+                self.review(key, verdict, released, channels)
+            }
             Gist::Monitor { run, band, state } => {
                 self.enter(run);
                 self.expect_state(state, self.state.map(|before| next_state(before, band)));
@@ -158,7 +165,8 @@ impl<'a> Sequence<'a> {
     #[inline]
     fn expect_state(&mut self, recorded: State, expected: Option<State>) {
         if let Some(expected) = expected.filter(|expected| *expected != recorded) {
-            let (direction, message) = (Direction::of(recorded, expected), format!("the run's state to be {expected}"));
+            let (direction, message) =
+                (Direction::of(recorded, expected), format!("the run's state to be {expected}"));
             self.report(match expected {
                 State::Halted => Finding::breach(Outcome::Halted, Rule::M5, direction, message, recorded),
                 _ => Finding::breach(Damage::Mismatch, Rule::M5, direction, message, recorded),
@@ -178,9 +186,21 @@ impl<'a> Sequence<'a> {
     fn review(&mut self, key: u64, verdict: Verdict, released: bool, channels: EnumSet<Channel>) {
         let Some((outcome, destinations)) = self.held.iter_mut().find_map(|held| held.remove(&key)) else {
             if self.may_lack_decisions {
-                *self.source.unchecked.entry("H3, a review: its decision is damaged, missing, or over 900,000 held decisions back").or_default() += 1;
+                *self
+                    .source
+                    .unchecked
+                    .entry(
+                        "H3, a review: its decision is damaged, missing, or over 900,000 held decisions back",
+                    )
+                    .or_default() += 1;
             } else {
-                self.report(Finding::breach(Damage::Mismatch, Rule::H3, Direction::of(false, released), "a review of a held decision", "a review of none"));
+                self.report(Finding::breach(
+                    Damage::Mismatch,
+                    Rule::H3,
+                    Direction::of(false, released),
+                    "a review of a held decision",
+                    "a review of none",
+                ));
             }
             return;
         };
@@ -188,8 +208,17 @@ impl<'a> Sequence<'a> {
         let expected = if may_release { destinations } else { EnumSet::empty() };
         if (released, channels) != (may_release, expected) {
             let describe = |released, channels| format!("released {released} to {}", listed(channels));
-            let (direction, expected) = (Direction::of(!released, !may_release), format!("{} on `{verdict}` of {outcome}", describe(may_release, expected)));
-            self.report(Finding::breach(Damage::Mismatch, Rule::H3, direction, expected, describe(released, channels)));
+            let (direction, expected) = (
+                Direction::of(!released, !may_release),
+                format!("{} on `{verdict}` of {outcome}", describe(may_release, expected)),
+            );
+            self.report(Finding::breach(
+                Damage::Mismatch,
+                Rule::H3,
+                direction,
+                expected,
+                describe(released, channels),
+            ));
         }
     }
 
@@ -206,9 +235,16 @@ impl<'a> Sequence<'a> {
             (has_mark, "a byte-order mark was added"),
         ];
         for (_, change) in resaved.iter().filter(|(holds, _)| *holds) {
-            self.source.report(Finding::damage(Damage::Mismatch, format!("{change}; the records were checked as they were before that")).at(1, None));
+            self.source.report(
+                Finding::damage(
+                    Damage::Mismatch,
+                    format!("{change}; the records were checked as they were before that"),
+                )
+                .at(1, None),
+            );
         }
-        (self.source.decisions, self.source.unsigned) = (Some(self.decisions), Some(records - self.signed_through));
+        (self.source.decisions, self.source.unsigned) =
+            (Some(self.decisions), Some(records - self.signed_through));
         if let Some(context) = self.context {
             self.vouch(context);
         }
@@ -224,16 +260,28 @@ impl<'a> Sequence<'a> {
         if !source.overrides.is_empty() {
             source.cannot_prove.insert("A ledger was decided under a policy that is not the documented protocol, and is judged by its own. Use --policy builtin:default to see what that changed.");
         }
-        source.cannot_prove.insert("A dvasim ledger cannot prove that the recorded scores are what the engines said.");
+        source
+            .cannot_prove
+            .insert("A dvasim ledger cannot prove that the recorded scores are what the engines said.");
         source.cannot_prove.extend(context.header.key_source.caveat());
         source.signer = if self.signed_through > 0 { Signer::Unchecked } else { Signer::None };
         match self.settings.trust {
             Some(trusted) if context.key != Some(trusted) => {
-                source.report(Finding::damage(Damage::Signature, "the ledger is signed by another key than the trusted one").at(1, None));
+                source.report(
+                    Finding::damage(
+                        Damage::Signature,
+                        "the ledger is signed by another key than the trusted one",
+                    )
+                    .at(1, None),
+                );
             }
-            Some(_) if self.signed_through > 0 && source.integrity != crate::replay::Intactness::Broken => source.signer = Signer::Trusted,
+            Some(_) if self.signed_through > 0 && source.integrity != crate::replay::Intactness::Broken => {
+                source.signer = Signer::Trusted
+            }
             Some(_) => {}
-            None => drop(source.cannot_prove.insert("Without --trust, the key is the ledger's own word: anyone could have rewritten it whole.")),
+            None => drop(source.cannot_prove.insert(
+                "Without --trust, the key is the ledger's own word: anyone could have rewritten it whole.",
+            )),
         }
     }
 }

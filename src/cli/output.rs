@@ -1,0 +1,90 @@
+//! Results go to standard output. Warnings and progress go to standard error.
+
+use super::options::Global;
+use crate::error::{InFile, Result};
+use crate::files::{one_line, printable};
+use crate::policy::Override;
+use crate::scenario::Scenario;
+use itertools::Itertools;
+use serde::Serialize;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+/// Returns false once the reader has gone, which is its right and no error.
+pub(super) fn write(bytes: &[u8]) -> Result<bool> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => written.in_file("standard output").map(|()| true),
+    }
+}
+
+/// Paragraphs, of which the empty ones are left out.
+pub(super) fn say(paragraphs: &[String]) -> Result<()> {
+    write(
+        format!("{}\n", printable(&paragraphs.iter().filter(|text| !text.is_empty()).join("\n\n")))
+            .as_bytes(),
+    )
+    .map(drop)
+}
+
+pub(super) fn complain(level: &str, message: &impl ToString) {
+    drop(writeln!(std::io::stderr(), "{level}: {}", printable(&message.to_string())));
+}
+
+/// A heading over a list, or nothing if the list is empty.
+pub(super) fn list(heading: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items = items.into_iter().map(|item| format!("\n  {}", one_line(&item.to_string()))).join("");
+    if items.is_empty() { items } else { format!("{heading}{items}") }
+}
+
+pub(super) fn overrides(overrides: &[Override]) -> String {
+    list("Overrides in force:", overrides)
+}
+
+/// A JSON object with more fields.
+pub(super) fn with_fields(object: &impl Serialize, more: serde_json::Value) -> serde_json::Value {
+    let mut all = serde_json::to_value(object).expect("results serialise");
+    all.as_object_mut().zip(more.as_object()).into_iter().for_each(|(all, more)| all.extend(more.clone()));
+    all
+}
+
+impl Global {
+    /// Prints one JSON document, or the paragraphs.
+    pub(super) fn show(&self, json: &impl Serialize, paragraphs: impl FnOnce() -> Vec<String>) -> Result<()> {
+        if !self.json {
+            return say(&paragraphs());
+        }
+        let mut text = serde_json::to_vec_pretty(json).expect("results serialise");
+        text.push(b'\n');
+        write(&text).map(drop)
+    }
+}
+
+/// Shows, on a terminal, how many tasks have been simulated while `work` goes on.
+pub(super) fn with_progress<T>(scenario: &Scenario, total: Option<u64>, work: impl FnOnce() -> T) -> T {
+    if !std::io::stderr().is_terminal() {
+        return work();
+    }
+    let template = if total.is_some() {
+        "{bar:40} {human_pos} of {human_len} decisions, {eta} left"
+    } else {
+        "{spinner} {human_pos} decisions"
+    };
+    let bar = indicatif::ProgressBar::new(total.unwrap_or(0))
+        .with_style(indicatif::ProgressStyle::with_template(template).expect("the template is valid"));
+    let (working, done) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while done.recv_timeout(Duration::from_millis(200))
+                == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
+            {
+                bar.set_position(scenario.progress.load(Ordering::Relaxed));
+            }
+            bar.finish_and_clear();
+        });
+        let _working = working;
+        work()
+    })
+}

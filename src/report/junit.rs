@@ -1,0 +1,29 @@
+//! JUnit XML, with no timings, so that the same results give the same bytes.
+
+use crate::files::printable;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+#[derive(Clone)]
+pub(crate) enum Verdict {
+    Passed,
+    Failed(String),
+    /// It could not be checked, and why.
+    Skipped(String),
+}
+
+pub(crate) fn xml<'a>(suite_name: &str, cases: impl IntoIterator<Item = (&'a str, Verdict)>) -> String {
+    let mut suite = TestSuite::new(suite_name);
+    for (name, verdict) in cases {
+        let (mut status, text) = match verdict {
+            Verdict::Passed => (TestCaseStatus::success(), String::new()),
+            Verdict::Failed(text) => (TestCaseStatus::non_success(NonSuccessKind::Failure), text),
+            Verdict::Skipped(text) => (TestCaseStatus::skipped(), text),
+        };
+        let text = printable(&text);
+        status.set_message(text.lines().next().unwrap_or_default()).set_description(&*text);
+        let mut case = TestCase::new(&*printable(name), status);
+        case.set_classname(suite_name);
+        suite.add_test_case(case);
+    }
+    Report::new("dvasim").add_test_suite(suite).to_string().expect("memory takes any write")
+}

@@ -1,0 +1,62 @@
+//! Results for people: tables for the terminal, and self-contained pages with their figures and data.
+
+pub(crate) mod audit;
+pub(crate) mod calibration;
+mod chart;
+pub(crate) mod decisions;
+mod frame;
+pub(crate) mod junit;
+pub(crate) mod learn;
+pub(crate) mod numbers;
+mod page;
+mod sheet;
+pub(crate) mod sweep;
+
+pub(crate) use sheet::{Sheet, row};
+
+use crate::error::Result;
+use crate::policy::Override;
+use std::path::Path;
+
+/// How a report came to be, for its last section.
+pub(crate) struct Recipe {
+    pub command: String,
+    pub overrides: Vec<Override>,
+}
+
+/// A report's files, by their names within its folder.
+#[derive(Default)]
+pub(crate) struct Bundle {
+    files: Vec<(String, Vec<u8>)>,
+    /// Files that another report of this kind would have. One left from before would mislead.
+    absent: Vec<String>,
+}
+
+impl Bundle {
+    fn add(&mut self, name: &str, bytes: impl Into<Vec<u8>>) {
+        self.files.push((name.into(), bytes.into()));
+    }
+
+    /// Adds the table as CSV and as Parquet.
+    fn add_table(&mut self, name: &str, frame: &frame::Frame) -> Result<()> {
+        self.add(&format!("{name}.csv"), frame.csv(true));
+        self.add(&format!("{name}.parquet"), frame.parquet()?);
+        Ok(())
+    }
+
+    /// Adds a figure's file, and returns it for the page.
+    fn figure(&mut self, name: &str, svg: Option<String>, caption: &str) -> maud::Markup {
+        let name = format!("{name}.svg");
+        match &svg {
+            Some(svg) => self.add(&name, svg.clone()),
+            None => self.absent.push(name),
+        }
+        maud::html! { @if let Some(svg) = svg { figure { (maud::PreEscaped(svg)) figcaption { (caption) } } } }
+    }
+
+    pub fn write(self, folder: &Path) -> Result<()> {
+        crate::files::write_all(self.files.into_iter().map(|(name, bytes)| (folder.join(name), bytes)))?;
+        self.absent.iter().for_each(|name| drop(std::fs::remove_file(folder.join(name))));
+        Ok(())
+    }
+}

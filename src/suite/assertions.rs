@@ -1,0 +1,190 @@
+//! Holds every task of a scenario to its expectations, rates and properties.
+
+use super::safety::Safety;
+use crate::protocol::{Name, Rule};
+use crate::scenario::spec::{Property, Rate, Spec};
+use crate::sim::{History, Merge, Played, Simulation, TaskId, merge_fields};
+use crate::stats::Ratio;
+use enumset::EnumSet;
+
+const RATE_CONFIDENCE: f64 = 0.99;
+/// Rule coverage comes from this many tasks at the start, as explaining one costs more than deciding it.
+const EXPLAINED_MAX: u64 = 5000;
+
+/// Something that a scenario expected and did not get.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub message: String,
+    pub task: Option<TaskId>,
+}
+
+/// How often something applied and how often it missed, with the first miss.
+#[derive(Clone, Default)]
+struct Watch {
+    applied: u64,
+    missed: u64,
+    first: Option<(TaskId, String)>,
+}
+
+impl Merge for Watch {
+    fn merge(&mut self, other: Self) {
+        (self.applied, self.missed) = (self.applied + other.applied, self.missed + other.missed);
+        self.first = self.first.take().into_iter().chain(other.first).min_by_key(|(id, _)| id.run);
+    }
+}
+
+impl Watch {
+    fn see(&mut self, holds: bool, played: &Played, describe: impl FnOnce() -> String) {
+        self.applied += 1;
+        self.missed += u64::from(!holds);
+        if !holds && self.first.is_none() {
+            self.first = Some((played.task.id, describe()));
+        }
+    }
+
+    fn failure(&self, what: impl FnOnce() -> String) -> Option<Failure> {
+        let (task, detail) = self.first.as_ref()?;
+        let often = if self.missed > 1 {
+            format!(" ({} of {} times)", self.missed, self.applied)
+        } else {
+            String::new()
+        };
+        Some(Failure { message: format!("{} fails at {task}{often}:\n{detail}", what()), task: Some(*task) })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Exercised(pub EnumSet<Rule>);
+
+impl Merge for Exercised {
+    fn merge(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+pub(super) struct Assertions {
+    steps: Vec<Watch>,
+    properties: Vec<Watch>,
+    safety: Vec<Watch>,
+    rates: Vec<Ratio>,
+    pub exercised: Exercised,
+}
+
+merge_fields!(Assertions: steps, properties, safety, rates, exercised);
+
+impl Assertions {
+    pub fn new(spec: &Spec) -> Self {
+        let watches = |count| vec![Watch::default(); count];
+        Self {
+            steps: watches(spec.steps.len()),
+            properties: watches(spec.properties.len()),
+            safety: watches(Safety::ALL.len()),
+            rates: vec![Ratio::default(); spec.rates.len()],
+            exercised: Exercised::default(),
+        }
+    }
+
+    pub fn add_run(&mut self, simulation: &Simulation, history: &History) {
+        let scenario = simulation.world.scenario;
+        for played in &history.tasks {
+            let (id, seen) = (played.task.id, &played.seen);
+            let with_rules = |misses: Vec<String>| {
+                let notes =
+                    played.explain(simulation).notes.into_iter().map(|note| format!("decided by {note}"));
+                itertools::join(misses.into_iter().chain(notes).map(|line| format!("  {line}")), "\n")
+            };
+            if id.run * u64::from(scenario.steps_per_run()) < EXPLAINED_MAX {
+                self.exercised.0 |= played.explain(simulation).exercised;
+            }
+            if let Some(index) = scenario.script[id.step as usize - 1].filter(|_| !id.is_rerun)
+                && let Some(expect) = &scenario.spec.steps[index].expect
+            {
+                self.steps[index].see(expect.holds(seen), played, || with_rules(expect.misses(seen)));
+            }
+            for (watch, property) in self
+                .properties
+                .iter_mut()
+                .zip(&scenario.spec.properties)
+                .filter(|(_, property)| property.applies(seen))
+            {
+                watch.see(property.condition().holds(seen), played, || {
+                    with_rules(property.condition().misses(seen))
+                });
+            }
+            for (watch, safety) in self.safety.iter_mut().zip(Safety::ALL) {
+                watch.see(!safety.is_broken(simulation.policy, seen), played, || with_rules(Vec::new()));
+            }
+        }
+        for (ratio, Rate { of, among, .. }) in self.rates.iter_mut().zip(&scenario.spec.rates) {
+            let among = history.tasks.iter().filter(|played| {
+                !played.task.id.is_rerun && among.as_ref().is_none_or(|among| among.holds(&played.seen))
+            });
+            *ratio += Ratio::unit(
+                among.clone().filter(|played| of.holds(&played.seen)).count() as i64,
+                among.count() as i64,
+            );
+        }
+    }
+
+    pub fn failures(&self, simulation: &Simulation) -> Vec<Failure> {
+        let spec = &simulation.world.scenario.spec;
+        let steps = self.steps.iter().zip(&spec.steps).enumerate().filter_map(|(index, (watch, step))| {
+            let name = || {
+                step.name
+                    .as_ref()
+                    .map_or(format!("scripted step {}", index + 1), |name| format!("\"{name}\""))
+            };
+            let unreached = (step.expect.is_some() && watch.applied == 0)
+                .then(|| plain(format!("{} was never reached: raise `decisions`", name())));
+            unreached.or_else(|| watch.failure(name))
+        });
+        let properties = self
+            .properties
+            .iter()
+            .zip(&spec.properties)
+            .filter_map(|(watch, property)| property_failure(watch, property));
+        let safety = self.safety.iter().zip(Safety::ALL).filter_map(|(watch, safety)| {
+            watch.failure(|| format!("{} \"{}\"", safety.rule(), safety.promise()))
+        });
+        let rates = self.rates.iter().zip(&spec.rates).filter_map(|(ratio, rate)| rate_failure(ratio, rate));
+        steps.chain(properties).chain(safety).chain(rates).collect()
+    }
+}
+
+pub(super) fn plain(message: impl Into<String>) -> Failure {
+    Failure { message: message.into(), task: None }
+}
+
+fn property_failure(watch: &Watch, Property { name, always, .. }: &Property) -> Option<Failure> {
+    match always {
+        _ if watch.applied == 0 => {
+            Some(plain(format!("property \"{name}\" was never put to the test: no task met its `when`")))
+        }
+        Some(_) => watch.failure(|| format!("property \"{name}\"")),
+        None => (watch.missed == watch.applied).then(|| {
+            plain(format!(
+                "property \"{name}\" should hold sometimes, and held for none of {} tasks",
+                watch.applied
+            ))
+        }),
+    }
+}
+
+/// A rate passes only if its whole interval is in range, so that a pass does not hang on the seed.
+fn rate_failure(ratio: &Ratio, Rate { name, between: [low, high], .. }: &Rate) -> Option<Failure> {
+    let Some((rate, found)) = ratio.rate().zip(ratio.share_interval(RATE_CONFIDENCE)) else {
+        return Some(plain(format!("rate \"{name}\" has no tasks: none met its `among`")));
+    };
+    let range = low.to_f64()..=high.to_f64();
+    let advice = if found.high < *range.start() || found.low > *range.end() {
+        ""
+    } else {
+        "; that is too close to call, so raise `decisions` or widen the range"
+    };
+    let seen = format!(
+        "{rate:.4} ({} of {}, 99% interval {:.4} to {:.4})",
+        ratio.part, ratio.whole, found.low, found.high
+    );
+    (!range.contains(&found.low) || !range.contains(&found.high))
+        .then(|| plain(format!("rate \"{name}\" is {seen}, expected {low} to {high}{advice}")))
+}

@@ -1,0 +1,157 @@
+//! A scenario's behaviour as short, ordered text with reasons, and no timings or paths.
+
+use crate::files::one_line;
+use crate::protocol::name::listed;
+use crate::protocol::*;
+use crate::scenario::values::Millis;
+use crate::sim::{Event, History, Played, Simulation, Summary, TaskId};
+use itertools::Itertools;
+
+/// Entries of the first run that are shown besides the scripted ones. The totals cover the rest.
+const UNSCRIPTED_MAX: usize = 25;
+
+/// A heading at the margin, and indented lines under it.
+pub(super) struct Entry {
+    pub heading: String,
+    pub lines: Vec<String>,
+    pub task: Option<TaskId>,
+    /// The last step that went the same way.
+    through: u32,
+    is_scripted: bool,
+}
+
+impl std::fmt::Display for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.task {
+            Some(id) if self.through > id.step => write!(f, "steps {}-{}", id.step, self.through)?,
+            Some(id) => write!(f, "step {}{}", id.step, if id.is_rerun { ", rerun" } else { "" })?,
+            None => {}
+        }
+        writeln!(f, "{}", one_line(&self.heading))?;
+        self.lines.iter().try_for_each(|line| writeln!(f, "  {}", one_line(line)))
+    }
+}
+
+pub(super) fn entries(simulation: &Simulation, history: &History, summary: &Summary) -> Vec<Entry> {
+    let note = |heading: String, lines| Entry { heading, lines, task: None, through: 0, is_scripted: false };
+    let changes = history.events.iter().filter_map(|(at_ms, before, event)| match event {
+        Event::Monitored { mii, state } => Some((
+            *before,
+            note(format!("at {}: M5 the monitor reads MII {mii}, so {state}", Millis(*at_ms)), vec![]),
+        )),
+        Event::Resumed => Some((*before, note(format!("at {}: M5 a human resumes", Millis(*at_ms)), vec![]))),
+        _ => None,
+    });
+    let steps = history.tasks.iter().enumerate().map(|(before, played)| (before, step(simulation, played)));
+    let in_order = changes.merge_by(steps, |change, step| change.0 <= step.0).map(|(_, entry)| entry);
+    let repeats = |a: &Entry, b: &Entry| {
+        a.task.zip(b.task).is_some_and(|(x, y)| !x.is_rerun && !y.is_rerun)
+            && (&a.heading, &a.lines) == (&b.heading, &b.lines)
+    };
+    let joined = in_order
+        .coalesce(|a, b| if repeats(&a, &b) { Ok(Entry { through: b.through, ..a }) } else { Err((a, b)) });
+    let mut unscripted = 0;
+    let is_shown = |entry: &Entry| {
+        unscripted += usize::from(!entry.is_scripted);
+        entry.is_scripted || unscripted <= UNSCRIPTED_MAX
+    };
+    let mut entries: Vec<_> = joined.filter(is_shown).collect();
+    if unscripted > UNSCRIPTED_MAX || simulation.runs().end > 1 {
+        entries.push(note(format!("totals of {} decisions", summary.decisions), totals(summary)));
+    }
+    entries
+}
+
+fn step(simulation: &Simulation, played: &Played) -> Entry {
+    let (id, seen, decision) = (played.task.id, &played.seen, &played.seen.decision);
+    let scripted = simulation.world.scenario.step(id.step);
+    let name =
+        scripted.and_then(|step| step.name.as_ref()).map(|name| format!(": {name}")).unwrap_or_default();
+    let mut lines = vec![crate::trace::headline(&seen.case, decision)];
+    lines.extend(played.explain(simulation).notes.iter().map(ToString::to_string));
+    let integrity = decision.integrity.filter(|found| found.mii < Score::ONE);
+    let facts = [
+        (!played.task.faults.is_empty()).then(|| format!("faults {}", listed(played.task.faults))),
+        integrity.map(|found| format!("MII {} ({})", found.mii, found.band)),
+        decision
+            .scoring
+            .filter(|scoring| scoring.consensus != scoring.gi || !decision.is_approved())
+            .map(|scoring| format!("consensus {}", scoring.consensus)),
+        (!decision.flags.is_empty()).then(|| format!("flags {}", listed(decision.flags))),
+        Some(format!("action {}", decision.action)),
+        (!seen.recorded).then(|| "O3 not in the ledger".into()),
+        seen.human.map(|verdict| format!("human {verdict}")),
+        played
+            .silence
+            .filter(|silence| *silence != crate::sim::Silence::Absent)
+            .map(|silence| format!("no review: {silence}")),
+        seen.released.then(|| "released".into()),
+        (!seen.channels.is_empty()).then(|| format!("sent to {}", listed(seen.channels))),
+        (!played.missed.is_empty()).then(|| format!("missed {}", listed(played.missed))),
+    ];
+    lines.push(facts.into_iter().flatten().join("; "));
+    Entry { heading: name, lines, task: Some(id), through: id.step, is_scripted: scripted.is_some() }
+}
+
+fn totals(summary: &Summary) -> Vec<String> {
+    let tiers = summary.tiers.iter().filter(|(_, tier)| tier.decisions > 0);
+    let tiers = tiers.map(|(name, tier)| {
+        format!(
+            "{name}: {} decisions, {} approved, {} of them wrong",
+            tier.decisions, tier.approved, tier.wrong_approved
+        )
+    });
+    let outcomes = summary
+        .outcomes
+        .iter()
+        .filter(|(_, count)| **count > 0)
+        .map(|(outcome, count)| format!("{outcome} {count}"));
+    let reasons =
+        summary.reasons.iter().map(|(reason, count)| format!("{} {reason}: {count}", reason.rule()));
+    let reviews = format!(
+        "reviewed {}, released {}, unanswered {}",
+        summary.reviewed, summary.released_by_review, summary.unanswered
+    );
+    tiers
+        .chain([format!("H2 {}", listed(outcomes))])
+        .chain(reasons)
+        .chain([reviews, format!("digest {}", summary.digest)])
+        .collect()
+}
+
+pub(super) fn text(entries: &[Entry]) -> String {
+    entries.iter().join("")
+}
+
+/// A file that insta reads too.
+pub(super) fn file(text: &str) -> String {
+    format!("---\nsource: dvasim test\n---\n{text}")
+}
+
+/// Where a stored snapshot first differs, as a diff of that entry and the task to look at.
+pub(super) fn first_difference(stored: &str, entries: &[Entry]) -> Option<(String, Option<TaskId>)> {
+    let lines: Vec<_> = stored.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    let header = lines
+        .iter()
+        .skip(1)
+        .position(|line| *line == "---")
+        .filter(|_| lines[0] == "---")
+        .map_or(0, |end| end + 2);
+    let stored = lines[header..]
+        .chunk_by(|_, next| next.starts_with(char::is_whitespace))
+        .map(|lines| lines.join("\n") + "\n");
+    let pairs = stored.zip_longest(entries).map(|pair| {
+        let (stored, entry) = pair.left_and_right();
+        let now = entry.map(|entry| entry.to_string().lines().map(str::trim_end).join("\n") + "\n");
+        (stored.unwrap_or_default(), now.unwrap_or_default(), entry.and_then(|entry| entry.task))
+    });
+    let mut differing = pairs.filter(|(stored, now, _)| stored != now);
+    let (stored, now, task) = differing.next()?;
+    let diff = similar::TextDiff::from_lines(&stored, &now);
+    let diff = diff.iter_all_changes().map(|change| format!("{} {change}", change.tag())).join("");
+    let more = match differing.count() {
+        0 => String::new(),
+        count => format!("\n{count} later entries differ too."),
+    };
+    Some((format!("the snapshot differs (- accepted, + now):\n{}{more}", diff.trim_end()), task))
+}
