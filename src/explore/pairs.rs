@@ -18,6 +18,8 @@ pub(super) enum Escape {
     DissenterGone,
     DissentDiscarded,
     DissentErased,
+    /// Another tier does not depend on the engine or agent that is down.
+    FailureSidestepped,
     ReasonLost(Reason),
     LowerThreshold {
         by_fall: bool,
@@ -133,7 +135,8 @@ pub(super) fn cause(
         }
         (Some(_), ..) if by_fall => Escape::DissentDiscarded,
         (Some(_), ..) if change <= Change::ScoreFalls => Escape::DissentErased,
-        (_, Some(reason), _) => Escape::ReasonLost(reason),
+        _ if change > Change::SentinelFails && first.is_degraded() && first.route != second.route => Escape::FailureSidestepped,
+(_, Some(reason), _) => Escape::ReasonLost(reason),
         (_, _, Some(scoring))
             if first.reasons.contains(Reason::BelowThreshold) && second.gi() < Some(scoring.threshold) =>
         {
@@ -160,7 +163,8 @@ impl Cause {
             Escape::DissenterGone => "dissenter_gone".into(),
             Escape::DissentDiscarded => "dissent_discarded".into(),
             Escape::DissentErased => "dissent_erased".into(),
-            Escape::ReasonLost(reason) => reason.to_string(),
+            Escape::FailureSidestepped => "failure_sidestepped".into(),
+Escape::ReasonLost(reason) => reason.to_string(),
             Escape::LowerThreshold { by_fall } => format!("lower_threshold{}", fall(by_fall)),
             Escape::HigherGi { by_fall } => format!("higher_gi{}", fall(by_fall)),
             Escape::Outcome(outcome) => outcome.to_string(),
@@ -175,7 +179,7 @@ impl Cause {
                 Engine::ALL.iter().filter(|engine| cases[0].engines[**engine] != cases[1].engines[**engine]),
             )
         };
-        let (from, to) = (name::listed(first.tier), name::listed(second.tier));
+        let (from, to) = (name::listed(first.route.map(|route| route.tier)), name::listed(second.tier));
         let trigger = match self.change {
             Change::EngineFails => format!("{}'s failure", engine()),
             Change::AgentFails => {
@@ -184,8 +188,9 @@ impl Cause {
             Change::SentinelFails => "A sentinel's failure".into(),
             Change::ScoreFalls => format!("A lower score from {}", engine()),
             Change::RiskRises => {
-                format!("Raising the risk from {} to {}", cases[0].origin.risk(), cases[1].origin.risk())
-            }
+    let whose = if cases[0].origin.request().is_some() { "the risk" } else { "a signal's severity" };
+    format!("Raising {whose} from {} to {}", cases[0].origin.risk(), cases[1].origin.risk())
+}
             Change::AlertAdded => format!("The alert {}", name::listed(cases[1].alerts - cases[0].alerts)),
             Change::LowerTierChosen | Change::HigherTierChosen => format!("Choosing {to}"),
         };
@@ -202,7 +207,8 @@ impl Cause {
                 name::listed(first.panel.dissenters)
             ),
             Escape::DissentErased => "moves the median until a dissent no longer counts".into(),
-            Escape::ReasonLost(reason) => format!("dodges `{reason}`"),
+            Escape::FailureSidestepped => format!("moves the task to {to}, where the failure behind `{}` does not count,", name::listed(first.reasons)),
+Escape::ReasonLost(reason) => format!("dodges `{reason}`"),
             Escape::LowerThreshold { .. } if from == to => {
                 format!("lowers {from}'s threshold from {} to {}", threshold(first), threshold(second))
             }

@@ -54,7 +54,8 @@ pub(super) fn shrink<'a, const N: usize>(
     for engine in Engine::ALL.iter().copied() {
         if now.iter().all(|case| case.engines[engine] == now[0].engines[engine]) {
             attempt(&|case| case.engines[engine] = case.engines[engine].map(rounded));
-            now = attempt(&|case| case.engines[engine] = case.engines.values().flatten().max().copied());
+            let highest = now[0].engines.values().flatten().max().copied();
+            now = attempt(&|case| case.engines[engine] = highest);
         }
     }
     attempt(&|case| case.mii = Case::NEUTRAL.mii);

@@ -7,14 +7,15 @@ use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::scenario::Scenario;
-use crate::sim::draws::{Dice, Purpose, below};
+use crate::sim::draws::{Dice, NORMAL, Purpose, below};
 use crate::sim::{Listener, Simulation, Task, Worlds, merge_fields};
-use crate::stats::{Ratio, cholesky, normal, share};
+use crate::stats::{Ratio, bisect, cholesky, normal, share};
 use crate::table::Table;
 use enum_map::EnumMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
+use std::array::from_fn;
 use std::fmt::Write;
 
 const QUANTILES: usize = 200;
@@ -22,6 +23,9 @@ const ROWS_OF_EACH_TRUTH_MIN: usize = 20;
 const CHECK_DECISIONS: u64 = 200_000;
 /// Correlations are estimated from at most this many rows of each truth.
 const CORRELATION_ROWS_MAX: usize = 100_000;
+const AGREEMENT_DRAWS: u64 = 40_000;
+/// How far the correlations may be moved, as a share of the way to 0 or to 1.
+const PULL_MAX: f64 = 0.8;
 const NOMINAL: [f64; 4] = [0.90, 0.93, 0.95, 0.98];
 /// A prediction this close passes even outside the sampling interval.
 const TOLERANCE: f64 = 0.03;
@@ -205,26 +209,64 @@ impl Data<'_> {
         Ok(text)
     }
 
-    /// Correlations of normal scores, drawn towards none as far as it takes to be positive definite.
-    fn correlations(&self, rows: &[usize]) -> [[f64; 5]; 5] {
-        let latent: Vec<_> = Engine::ALL
-            .par_iter()
-            .map(|engine| normal_scores(&rows.iter().map(|row| self.score(*engine, *row)).collect_vec()))
-            .collect();
-        let raw: [[f64; 5]; 5] =
-            std::array::from_fn(|a| std::array::from_fn(|b| pearson(&latent[a], &latent[b])));
-        let shrunk = |kept: f64| {
-            std::array::from_fn(|a| {
-                std::array::from_fn(|b| {
-                    if a == b { 1.0 } else { (raw[a.min(b)][a.max(b)] * kept * 1e3).round() / 1e3 }
-                })
-            })
+    /// Correlations of normal scores, all moved together until the engines pass the nominal thresholds
+    /// jointly as often as they do in the rows. Real engines agree more at the top than normal scores
+    /// show, and the top is where a gate acts.
+    fn correlations(&self, rows: &[usize]) -> Matrix {
+        let columns = Engine::ALL.iter().map(|engine| rows.iter().map(|row| self.score(*engine, *row)).collect_vec()).collect_vec();
+        let latent: Vec<_> = columns.par_iter().map(|scores| normal_scores(scores)).collect();
+        let raw: Matrix = from_fn(|a| from_fn(|b| pearson(&latent[a.min(b)], &latent[a.max(b)])));
+        let mut shrunk = (0..=100).rev().map(|percent| blend(&raw, 0.0, 1.0 - f64::from(percent) / 100.0));
+        let definite = shrunk.find(|matrix| cholesky(matrix).is_some()).expect("no correlation is definite");
+        let moved = |pull: f64| if pull < 0.0 { blend(&definite, 0.0, -pull) } else { blend(&definite, 1.0, pull) };
+        let Some(agreement) = Agreement::of(&columns) else { return definite };
+        let reaches = |pull| cholesky(&moved(pull)).is_none_or(|lower| agreement.simulated(&lower) >= agreement.seen);
+        Some(moved(bisect(-PULL_MAX, PULL_MAX, 8, reaches))).filter(|matrix| cholesky(matrix).is_some()).unwrap_or(definite)
+    }
+}
+
+type Matrix = [[f64; 5]; 5];
+
+/// Moves every correlation a share of the way to `target`, and keeps three places.
+fn blend(matrix: &Matrix, target: f64, share: f64) -> Matrix {
+    from_fn(|a| from_fn(|b| if a == b { 1.0 } else { ((matrix[a][b] + (target - matrix[a][b]) * share) * 1e3).round() / 1e3 }))
+}
+
+/// How often every engine passes a nominal threshold at once.
+struct Agreement {
+    /// In the rows that have every score.
+    seen: f64,
+    /// For each threshold, the latent value from which each engine passes it.
+    cuts: [[f64; 5]; NOMINAL.len()],
+    draws: Vec<[f64; 5]>,
+}
+
+impl Agreement {
+    /// `None` if too few rows agree for their count to say anything.
+    fn of(columns: &[Vec<Option<Score>>]) -> Option<Self> {
+        let present = columns.iter().filter(|scores| scores.iter().any(Option::is_some)).collect_vec();
+        let least = (0..columns[0].len()).filter_map(|row| present.iter().map(|scores| scores[row]).min()?).collect_vec();
+        let passing = |scores: &mut dyn Iterator<Item = Score>, threshold| scores.filter(|score| *score >= Score::clamped(threshold)).count();
+        let together: usize = NOMINAL.iter().map(|threshold| passing(&mut least.iter().copied(), *threshold)).sum();
+        let cut = |scores: &Vec<Option<Score>>, threshold| {
+            let share = share(passing(&mut scores.iter().flatten().copied(), threshold) as u64, scores.iter().flatten().count() as u64);
+            normal::quantile((1.0 - share.unwrap_or(1.0)).clamp(1e-9, 1.0 - 1e-9))
         };
-        (0..=100)
-            .rev()
-            .map(|percent| shrunk(f64::from(percent) / 100.0))
-            .find(|matrix| cholesky(matrix).is_some())
-            .expect("no correlation is definite")
+        let dice = Dice::new(0, Worlds::Fitting);
+        let draw = |index| from_fn(|engine| NORMAL.at(dice.rare(Purpose::Split, [index, engine as u64, 0]) as u16).into());
+        (present.len() > 1 && together >= ROWS_OF_EACH_TRUTH_MIN * NOMINAL.len()).then(|| Self {
+            seen: together as f64 / least.len() as f64,
+            cuts: NOMINAL.map(|threshold| from_fn(|engine| cut(&columns[engine], threshold))),
+            draws: (0..AGREEMENT_DRAWS).map(draw).collect(),
+        })
+    }
+
+    fn simulated(&self, lower: &Matrix) -> f64 {
+        let thresholds_passed = |errors: &[f64; 5]| {
+            let latent = lower.map(|row| row.iter().zip(errors).map(|(loading, error)| loading * error).sum::<f64>());
+            self.cuts.iter().filter(|cuts| latent.iter().zip(*cuts).fold(true, |all, (value, cut)| all & (value >= cut))).count()
+        };
+        self.draws.iter().map(thresholds_passed).sum::<usize>() as f64 / self.draws.len() as f64
     }
 }
 

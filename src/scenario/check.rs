@@ -4,7 +4,7 @@ use super::spec::{Spec, Step};
 use crate::layers::{Invalid, require};
 use crate::protocol::Given;
 
-const STEPS_PER_RUN_DEFAULT: u32 = 50;
+const STEPS_PER_RUN_DEFAULT: u32 = 20;
 const STEPS_PER_RUN_MAX: u32 = 100_000;
 pub(crate) const DECISIONS_MAX: u64 = 1_000_000_000_000;
 

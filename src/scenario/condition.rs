@@ -211,7 +211,7 @@ impl Clause {
 #[serde(try_from = "toml::Table")]
 pub(crate) struct Condition {
     clauses: Vec<Clause>,
-    pub written: toml::Table,
+    
 }
 
 impl Condition {
@@ -251,7 +251,7 @@ impl TryFrom<toml::Table> for Condition {
         if clauses.is_empty() {
             Err("an empty condition asserts nothing".into())
         } else {
-            Ok(Self { clauses, written })
+            Ok(Self { clauses })
         }
     }
 }

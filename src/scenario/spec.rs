@@ -26,7 +26,8 @@ tables! {
         #[serde(rename = "format")]
         _format: Format,
         /// What the scenario shows.
-        description: Option<String>,
+        #[serde(rename = "description")]
+        _description: Option<String>,
         seed: Seed,
         /// How many tasks to simulate. With steps, the default is one run.
         decisions: Option<u64>,
@@ -47,7 +48,7 @@ tables! {
     }
 
     struct Workload {
-        /// Tasks in one run. The default is the script's length or, with no steps, 50.
+        /// Tasks in one run. The default is the script's length or, with no steps, 20.
         steps_per_run: Option<u32>,
         arrival_gap: Millis,
         regular_arrivals: bool,

@@ -11,7 +11,7 @@ use crate::scenario::Scenario;
 use crate::sim::shard::Shard;
 use crate::sim::{Listener, Merge, Simulation, Task, Worlds};
 
-const DECISIONS_DEFAULT: u64 = 10_000_000;
+const DECISIONS_DEFAULT: u64 = 16_000_000;
 /// Checks and searches need less than the certificate does.
 const CHECK_DECISIONS_MAX: u64 = 2_000_000;
 const FITTING_DECISIONS_MAX: u64 = 100_000;
