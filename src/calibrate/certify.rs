@@ -71,7 +71,8 @@ impl Claim<'_> {
         let certifies = |steps: f64| !self.certified(steps.ceil() / 1e4, 1).is_empty();
         let own = Some(self.alpha).filter(|alpha| !self.certified(*alpha, 1).is_empty());
         // A bet that is bold for a very large alpha fails, so the search climbs and does not start from the top.
-        let climb = std::iter::successors(Some(1.0), |steps: &f64| Some((steps * 1.5).ceil())).take_while(|steps| *steps < 1e4);
+        let climb = std::iter::successors(Some(1.0), |steps: &f64| Some((steps * 1.5).ceil()))
+            .take_while(|steps| *steps < 1e4);
         let enough = climb.chain([9000.0, 9900.0]).find(|steps| certifies(*steps));
         let found = enough.map(|enough| bisect(enough / 1.6, enough, 13, certifies).ceil() / 1e4);
         found.into_iter().chain(own).reduce(f64::min)

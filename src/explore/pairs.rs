@@ -135,8 +135,10 @@ pub(super) fn cause(
         }
         (Some(_), ..) if by_fall => Escape::DissentDiscarded,
         (Some(_), ..) if change <= Change::ScoreFalls => Escape::DissentErased,
-        _ if change > Change::SentinelFails && first.is_degraded() && first.route != second.route => Escape::FailureSidestepped,
-(_, Some(reason), _) => Escape::ReasonLost(reason),
+        _ if change > Change::SentinelFails && first.is_degraded() && first.route != second.route => {
+            Escape::FailureSidestepped
+        }
+        (_, Some(reason), _) => Escape::ReasonLost(reason),
         (_, _, Some(scoring))
             if first.reasons.contains(Reason::BelowThreshold) && second.gi() < Some(scoring.threshold) =>
         {
@@ -164,7 +166,7 @@ impl Cause {
             Escape::DissentDiscarded => "dissent_discarded".into(),
             Escape::DissentErased => "dissent_erased".into(),
             Escape::FailureSidestepped => "failure_sidestepped".into(),
-Escape::ReasonLost(reason) => reason.to_string(),
+            Escape::ReasonLost(reason) => reason.to_string(),
             Escape::LowerThreshold { by_fall } => format!("lower_threshold{}", fall(by_fall)),
             Escape::HigherGi { by_fall } => format!("higher_gi{}", fall(by_fall)),
             Escape::Outcome(outcome) => outcome.to_string(),
@@ -188,9 +190,10 @@ Escape::ReasonLost(reason) => reason.to_string(),
             Change::SentinelFails => "A sentinel's failure".into(),
             Change::ScoreFalls => format!("A lower score from {}", engine()),
             Change::RiskRises => {
-    let whose = if cases[0].origin.request().is_some() { "the risk" } else { "a signal's severity" };
-    format!("Raising {whose} from {} to {}", cases[0].origin.risk(), cases[1].origin.risk())
-}
+                let whose =
+                    if cases[0].origin.request().is_some() { "the risk" } else { "a signal's severity" };
+                format!("Raising {whose} from {} to {}", cases[0].origin.risk(), cases[1].origin.risk())
+            }
             Change::AlertAdded => format!("The alert {}", name::listed(cases[1].alerts - cases[0].alerts)),
             Change::LowerTierChosen | Change::HigherTierChosen => format!("Choosing {to}"),
         };
@@ -207,8 +210,11 @@ Escape::ReasonLost(reason) => reason.to_string(),
                 name::listed(first.panel.dissenters)
             ),
             Escape::DissentErased => "moves the median until a dissent no longer counts".into(),
-            Escape::FailureSidestepped => format!("moves the task to {to}, where the failure behind `{}` does not count,", name::listed(first.reasons)),
-Escape::ReasonLost(reason) => format!("dodges `{reason}`"),
+            Escape::FailureSidestepped => format!(
+                "moves the task to {to}, where the failure behind `{}` does not count,",
+                name::listed(first.reasons)
+            ),
+            Escape::ReasonLost(reason) => format!("dodges `{reason}`"),
             Escape::LowerThreshold { .. } if from == to => {
                 format!("lowers {from}'s threshold from {} to {}", threshold(first), threshold(second))
             }

@@ -6,7 +6,7 @@ use enum_map::EnumMap;
 use enumset::EnumSet;
 use std::hint::select_unpredictable;
 
-type Scores = EnumMap<Engine, Score>;
+type Replies = EnumMap<Engine, Option<Score>>;
 
 /// What follows from who answered, whatever they said.
 pub(crate) struct Attendance {
@@ -36,22 +36,35 @@ pub(crate) struct Joint {
     pub consensus: Score,
 }
 
-#[inline]
+/// The answers that count, in sum.
+struct Totals {
+    count: usize,
+    sum: u64,
+    weighted: u64,
+    weights: u64,
+    least: Score,
+    most: Score,
+}
+
+#[inline(always)]
 pub(crate) fn consult(policy: &Policy, tier: Tier, case: &Case) -> Answers {
-    let (replies, retried) = replies(policy, tier, case);
-    let answered = set_of(replies.iter().map(|(engine, reply)| (engine, reply.is_some())));
-    let scores = replies.map(|_, reply| reply.unwrap_or_default());
-    let asked = policy.tiers[tier].engines.set();
+    let (rules, asked) = (&policy.consensus, policy.tiers[tier].engines.set());
+    let (mut replies, mut answered, mut retried) = (&case.engines, those_that_answered(&case.engines), false);
+    let after_retry;
+    if !asked.is_subset(answered) {
+        (after_retry, retried) = self::replies(policy, tier, case);
+        (replies, answered) = (&after_retry, those_that_answered(&after_retry));
+    }
     let Attendance { tier, counted, flags, reasons, discount, blocked } = attendance(policy, tier, answered);
 
-    let dissenters = dissenters(policy, &scores, counted);
-    let roster = &policy.tiers[tier].engines;
-    let joint = roster.order().iter().find(|engine| counted.contains(**engine)).map(|primary| Joint {
-        primary: *primary,
-        consensus: consensus(&policy.consensus, tier, &scores, counted, dissenters.len()),
-    });
+    let (roster, totals) = (&policy.tiers[tier].engines, Totals::of(rules, replies, counted));
+    // Answers that lie within the gap of each other lie within it of their median.
+    let all_agree =
+        totals.most.minus(totals.least) <= rules.dissent_gap && !policy.hardening.absolute_dissent;
+    let dissenters = if all_agree { EnumSet::empty() } else { dissenters(policy, replies, counted) };
+    let primary = roster.order().iter().copied().find(|engine| counted.contains(*engine));
     let lacking = consensus_required(policy, tier, case.origin.risk())
-        & !consensus_met(&policy.consensus, tier, counted, counted - dissenters);
+        && !consensus_met(rules, tier, counted, counted - dissenters);
     Answers {
         tier,
         panel: Panel { asked: asked | roster.set(), counted, dissenters },
@@ -59,18 +72,20 @@ pub(crate) fn consult(policy: &Policy, tier: Tier, case: &Case) -> Answers {
         reasons: reasons | set_of([(Reason::NoConsensus, lacking)]),
         discount,
         blocked,
-        joint,
+        joint: primary.map(|primary| Joint { primary, consensus: totals.consensus(rules, tier, dissenters) }),
     }
+}
+
+#[inline(always)]
+fn those_that_answered(replies: &Replies) -> EnumSet<Engine> {
+    set_of(replies.iter().map(|(engine, reply)| (engine, reply.is_some())))
 }
 
 /// E1: the attempt that counts for each engine, and whether any was a retry.
 #[inline]
-pub(crate) fn replies(policy: &Policy, tier: Tier, case: &Case) -> (EnumMap<Engine, Option<Score>>, bool) {
-    let failed = set_of(case.engines.iter().map(|(engine, reply)| (engine, reply.is_none())));
-    let retries = (tier == Tier::Lite)
-        & policy.consensus.lite_retry
-        & !failed.is_disjoint(policy.tiers[tier].engines.set());
-    if retries {
+pub(crate) fn replies(policy: &Policy, tier: Tier, case: &Case) -> (Replies, bool) {
+    let any_failed = !policy.tiers[tier].engines.set().is_subset(those_that_answered(&case.engines));
+    if tier == Tier::Lite && policy.consensus.lite_retry && any_failed {
         (case.engines.map(|engine, first| first.or(case.retries[engine])), true)
     } else {
         (case.engines, false)
@@ -78,37 +93,42 @@ pub(crate) fn replies(policy: &Policy, tier: Tier, case: &Case) -> (EnumMap<Engi
 }
 
 /// E2 to E4, X1 and X2.
-#[inline]
+#[inline(always)]
 pub(crate) fn attendance(policy: &Policy, tier: Tier, answered: EnumSet<Engine>) -> Attendance {
-    let roster = &policy.tiers[tier].engines;
+    let (roster, rules) = (&policy.tiers[tier].engines, &policy.consensus);
     let (counted, failed) = (roster.set() & answered, roster.set() - answered);
-    let reasons =
-        set_of([(Reason::EngineFailed, policy.hardening.review_engine_failure & !failed.is_empty())]);
-    let mut found =
-        Attendance { tier, counted, flags: EnumSet::empty(), reasons, discount: Score::ZERO, blocked: false };
-    if (tier == Tier::Full) & (counted.len() < policy.consensus.full_answers_min) {
-        let mut fallen = fall_to_one(policy, answered);
-        fallen.reasons |= reasons;
-        return fallen;
+    let mut found = Attendance {
+        tier,
+        counted,
+        flags: EnumSet::empty(),
+        reasons: EnumSet::empty(),
+        discount: Score::ZERO,
+        blocked: false,
+    };
+    if tier == Tier::Full && counted.len() < rules.full_answers_min {
+        found = fall_to_one(policy, answered);
+    } else if !failed.is_empty() {
+        let primary_failed = failed.contains(roster.primary());
+        let unverified = tier == Tier::One && !(failed - roster.primary()).is_empty();
+        found.flags = set_of([
+            (Flag::Degraded, primary_failed && matches!(tier, Tier::One | Tier::Full)),
+            (Flag::Unverified, unverified),
+            (Flag::Reweighted, tier >= Tier::Full),
+        ]);
+        found.reasons = set_of([(Reason::Unverified, unverified)]);
+        if primary_failed && tier == Tier::Full {
+            found.discount = rules.degraded_discount;
+        }
     }
-    let primary_failed = failed.contains(roster.primary());
-    let unverified = (tier == Tier::One) & !(failed - roster.primary()).is_empty();
-    found.flags = set_of([
-        (Flag::Degraded, primary_failed & (Tier::One | Tier::Full).contains(tier)),
-        (Flag::Unverified, unverified),
-        (Flag::Reweighted, !failed.is_empty() & (tier >= Tier::Full)),
-    ]);
-    found.reasons |= set_of([(Reason::Unverified, unverified)]);
-    found.discount = select_unpredictable(
-        primary_failed & (tier == Tier::Full),
-        policy.consensus.degraded_discount,
-        Score::ZERO,
-    );
-    found.blocked = (tier == Tier::Hive) & (counted.len() < policy.consensus.hive_answers_min);
+    if policy.hardening.review_engine_failure && !failed.is_empty() {
+        found.reasons |= Reason::EngineFailed;
+    }
+    found.blocked = tier == Tier::Hive && counted.len() < rules.hive_answers_min;
     found
 }
 
 #[cold]
+#[inline(never)]
 fn fall_to_one(policy: &Policy, answered: EnumSet<Engine>) -> Attendance {
     let mut fallen = attendance(policy, Tier::One, answered);
     fallen.flags |= Flag::Downgraded;
@@ -117,10 +137,12 @@ fn fall_to_one(policy: &Policy, answered: EnumSet<Engine>) -> Attendance {
 }
 
 /// E5: the score from which dissent is measured. That is the upper median, or 1 under X5.
-#[inline]
-pub(crate) fn dissent_anchor(policy: &Policy, scores: &Scores, counted: EnumSet<Engine>) -> Score {
-    let mut sorted = scores
-        .map(|engine, score| select_unpredictable(counted.contains(engine), score, Score::ONE))
+#[inline(always)]
+pub(crate) fn dissent_anchor(policy: &Policy, replies: &Replies, counted: EnumSet<Engine>) -> Score {
+    let mut sorted = replies
+        .map(|engine, reply| {
+            select_unpredictable(counted.contains(engine), reply.unwrap_or_default(), Score::ONE)
+        })
         .into_array();
     // A sorting network for five values, which has no branches.
     for (a, b) in [(0, 3), (1, 4), (0, 2), (1, 3), (0, 1), (2, 4), (1, 2), (3, 4), (2, 3)] {
@@ -130,41 +152,45 @@ pub(crate) fn dissent_anchor(policy: &Policy, scores: &Scores, counted: EnumSet<
 }
 
 /// E5.
-#[inline]
-fn dissenters(policy: &Policy, scores: &Scores, counted: EnumSet<Engine>) -> EnumSet<Engine> {
-    let anchor = dissent_anchor(policy, scores, counted);
-    counted
-        & set_of(
-            scores
-                .iter()
-                .map(|(engine, score)| (engine, score.distance(anchor) > policy.consensus.dissent_gap)),
-        )
+#[inline(always)]
+fn dissenters(policy: &Policy, replies: &Replies, counted: EnumSet<Engine>) -> EnumSet<Engine> {
+    let anchor = dissent_anchor(policy, replies, counted);
+    let dissents =
+        |engine| replies[engine].unwrap_or_default().distance(anchor) > policy.consensus.dissent_gap;
+    set_of(counted.iter().map(|engine| (engine, dissents(engine))))
 }
 
-/// E0, evaluated exactly and floored once.
-#[inline]
-fn consensus(
-    rules: &Consensus,
-    tier: Tier,
-    scores: &Scores,
-    counted: EnumSet<Engine>,
-    dissenters: usize,
-) -> Score {
-    let (mut sum, mut least, mut weighted, mut weights) = (0, Score::SCALE, 0, 0);
-    for (engine, score) in scores {
-        let counts = u64::from(counted.contains(engine));
-        sum += counts * score.nanos();
-        least = least.min(score.nanos() + (1 - counts) * Score::SCALE);
-        weighted += counts * rules.weights[engine].nanos() * score.nanos();
-        weights += counts * rules.weights[engine].nanos();
+impl Totals {
+    #[inline(always)]
+    fn of(rules: &Consensus, replies: &Replies, counted: EnumSet<Engine>) -> Self {
+        let mut all =
+            Self { count: 0, sum: 0, weighted: 0, weights: 0, least: Score::ONE, most: Score::ZERO };
+        for engine in counted {
+            let (score, weight) = (replies[engine].unwrap_or_default(), rules.weights[engine].nanos());
+            all.count += 1;
+            all.sum += score.nanos();
+            all.weighted += weight * score.nanos();
+            all.weights += weight;
+            (all.least, all.most) = (all.least.min(score), all.most.max(score));
+        }
+        all
     }
-    let (count, share) = (counted.len() as u64, rules.hive_min_share.nanos());
-    let mean = (sum, count, 0);
-    let full = (weighted, weights, dissenters);
-    let hive = (share * least * count + (Score::SCALE - share) * sum, Score::SCALE * count, 0);
-    let (numerator, denominator, penalties) = [mean, mean, full, hive][tier as usize];
-    // Engines that all weigh nothing score nothing.
-    Score::from_nanos(numerator / denominator.max(1)).minus(rules.dissent_penalty.times(penalties))
+
+    /// E0, evaluated exactly and floored once. At least one answer counts.
+    #[inline(always)]
+    fn consensus(&self, rules: &Consensus, tier: Tier, dissenters: EnumSet<Engine>) -> Score {
+        let (count, share) = (self.count as u64, rules.hive_min_share.nanos());
+        match tier {
+            Tier::Lite | Tier::One => Score::from_nanos(self.sum / count),
+            // Engines that all weigh nothing score nothing.
+            Tier::Full => Score::from_nanos(self.weighted / self.weights.max(1))
+                .minus(rules.dissent_penalty.times(dissenters.len())),
+            Tier::Hive => Score::from_nanos(
+                (share * self.least.nanos() * count + (Score::SCALE - share) * self.sum)
+                    / (Score::SCALE * count),
+            ),
+        }
+    }
 }
 
 /// E6.
@@ -182,8 +208,9 @@ pub(crate) fn consensus_met(
     counted: EnumSet<Engine>,
     agree: EnumSet<Engine>,
 ) -> bool {
-    let classes = set_of(rules.classes.iter().map(|(engine, class)| (*class, agree.contains(engine))));
-    let quorum = (agree.len() >= rules.hive_agree_min) & (classes.len() >= rules.hive_classes_min);
-    let majority = (counted.len() >= rules.answers_min) & (2 * agree.len() > counted.len());
-    select_unpredictable(tier == Tier::Hive, quorum, majority)
+    if tier != Tier::Hive {
+        return counted.len() >= rules.answers_min && 2 * agree.len() > counted.len();
+    }
+    let classes: EnumSet<Class> = agree.iter().map(|engine| rules.classes[engine]).collect();
+    agree.len() >= rules.hive_agree_min && classes.len() >= rules.hive_classes_min
 }

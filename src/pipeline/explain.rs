@@ -192,7 +192,7 @@ impl Story<'_> {
         if !dissenters.is_empty() && counted.len() > 1 {
             let scores = self.case.engines.map(|_, reply| reply.unwrap_or_default());
             let seen = listed(dissenters.iter().map(|engine| format!("{engine} {}", scores[engine])));
-            let anchor = engines::dissent_anchor(self.policy, &scores, counted);
+            let anchor = engines::dissent_anchor(self.policy, &self.case.engines, counted);
             let rule = if self.policy.hardening.absolute_dissent { X5 } else { E5 };
             self.note(rule, "dissent", seen, format!("more than {} from {anchor}", rules.dissent_gap));
         }

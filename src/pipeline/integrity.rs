@@ -3,7 +3,6 @@
 use super::RunState;
 use crate::policy::{IntegrityRules, Policy};
 use crate::protocol::*;
-use std::hint::select_unpredictable;
 
 /// M1.
 #[inline]
@@ -29,7 +28,7 @@ pub(crate) fn drift(rules: &IntegrityRules, now: &Components, healthy: &Componen
 }
 
 /// M3: the MII that stands, and whether a reflection ran.
-#[inline]
+#[inline(always)]
 pub(crate) fn measure(rules: &IntegrityRules, case: &Case, run: &RunState) -> (Integrity, bool) {
     let first = mii(rules, &case.mii);
     let (_, drift) = drift(rules, &case.mii, &run.healthy);
@@ -38,7 +37,7 @@ pub(crate) fn measure(rules: &IntegrityRules, case: &Case, run: &RunState) -> (I
         | !rules.reflect_alerts.is_disjoint(case.alerts)
         | (drift != Drift::Normal);
     let reflected = called_for & (first >= rules.arbitration_from) & (run.state != State::Halted);
-    let mii = select_unpredictable(reflected, mii(rules, &case.mii_after_reflection), first);
+    let mii = if reflected { mii(rules, &case.mii_after_reflection) } else { first };
     (Integrity { mii, band: band(rules, mii), drift }, reflected)
 }
 

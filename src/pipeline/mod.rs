@@ -51,12 +51,14 @@ pub(crate) const REFUSED: Decision = Decision {
     ok_up_to: None,
 };
 
-#[inline]
+#[inline(always)]
 pub(crate) fn decide(policy: &Policy, case: &Case, run: &RunState) -> Decision {
-    routing::route(policy, case.origin).map_or(REFUSED, |route| decide_routed(policy, case, run, route))
+    let Some(route) = routing::route(policy, case.origin) else { return REFUSED };
+    decide_routed(policy, case, run, route)
 }
 
 /// Everything after routing. A table's rows enter here, once for each tier.
+#[inline(always)]
 pub(crate) fn decide_routed(policy: &Policy, case: &Case, run: &RunState, route: Route) -> Decision {
     let risk = case.origin.risk();
     let (integrity, reflected) = integrity::measure(&policy.integrity, case, run);

@@ -48,25 +48,15 @@ impl<'a> Stops<'a> {
     /// S1: the first trigger that holds.
     #[inline]
     pub fn recorded(&self) -> Option<SafeStop> {
-        let trigger = (self.triggers | Trigger::GiFloor).iter().next()?;
-        select_unpredictable(
-            self.triggers.is_empty(),
-            None,
-            Some(SafeStop { trigger, action: self.action(trigger) }),
-        )
+        self.triggers.iter().next().map(|trigger| SafeStop { trigger, action: self.action(trigger) })
     }
 
     /// S3.
     #[inline]
     pub fn reasons(&self) -> EnumSet<Reason> {
-        let escalating = set_of(
-            self.rules
-                .actions
-                .iter()
-                .map(|(trigger, action)| (trigger, *action == StopAction::EscalateHuman)),
-        );
-        let escalating = select_unpredictable(self.mode == StopMode::Auto, escalating, EnumSet::all());
-        set_of([(Reason::SafeStop, !self.triggers.is_disjoint(escalating))])
+        let escalates =
+            |trigger| self.mode != StopMode::Auto || self.action(trigger) == StopAction::EscalateHuman;
+        set_of([(Reason::SafeStop, self.triggers.iter().any(escalates))])
     }
 }
 

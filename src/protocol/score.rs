@@ -24,6 +24,13 @@ impl Score {
         Self(if nanos < Self::SCALE { nanos } else { Self::SCALE } as u32)
     }
 
+    /// From billionths that are known to be at most 1.
+    #[inline]
+    pub(crate) const fn in_range(nanos: u32) -> Self {
+        debug_assert!(nanos <= Self::ONE.0);
+        Self(nanos)
+    }
+
     #[inline]
     pub(crate) const fn nanos(self) -> u64 {
         self.0 as u64

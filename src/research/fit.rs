@@ -213,15 +213,22 @@ impl Data<'_> {
     /// jointly as often as they do in the rows. Real engines agree more at the top than normal scores
     /// show, and the top is where a gate acts.
     fn correlations(&self, rows: &[usize]) -> Matrix {
-        let columns = Engine::ALL.iter().map(|engine| rows.iter().map(|row| self.score(*engine, *row)).collect_vec()).collect_vec();
+        let columns = Engine::ALL
+            .iter()
+            .map(|engine| rows.iter().map(|row| self.score(*engine, *row)).collect_vec())
+            .collect_vec();
         let latent: Vec<_> = columns.par_iter().map(|scores| normal_scores(scores)).collect();
         let raw: Matrix = from_fn(|a| from_fn(|b| pearson(&latent[a.min(b)], &latent[a.max(b)])));
         let mut shrunk = (0..=100).rev().map(|percent| blend(&raw, 0.0, 1.0 - f64::from(percent) / 100.0));
         let definite = shrunk.find(|matrix| cholesky(matrix).is_some()).expect("no correlation is definite");
-        let moved = |pull: f64| if pull < 0.0 { blend(&definite, 0.0, -pull) } else { blend(&definite, 1.0, pull) };
+        let moved =
+            |pull: f64| if pull < 0.0 { blend(&definite, 0.0, -pull) } else { blend(&definite, 1.0, pull) };
         let Some(agreement) = Agreement::of(&columns) else { return definite };
-        let reaches = |pull| cholesky(&moved(pull)).is_none_or(|lower| agreement.simulated(&lower) >= agreement.seen);
-        Some(moved(bisect(-PULL_MAX, PULL_MAX, 8, reaches))).filter(|matrix| cholesky(matrix).is_some()).unwrap_or(definite)
+        let reaches =
+            |pull| cholesky(&moved(pull)).is_none_or(|lower| agreement.simulated(&lower) >= agreement.seen);
+        Some(moved(bisect(-PULL_MAX, PULL_MAX, 8, reaches)))
+            .filter(|matrix| cholesky(matrix).is_some())
+            .unwrap_or(definite)
     }
 }
 
@@ -229,7 +236,11 @@ type Matrix = [[f64; 5]; 5];
 
 /// Moves every correlation a share of the way to `target`, and keeps three places.
 fn blend(matrix: &Matrix, target: f64, share: f64) -> Matrix {
-    from_fn(|a| from_fn(|b| if a == b { 1.0 } else { ((matrix[a][b] + (target - matrix[a][b]) * share) * 1e3).round() / 1e3 }))
+    from_fn(|a| {
+        from_fn(|b| {
+            if a == b { 1.0 } else { ((matrix[a][b] + (target - matrix[a][b]) * share) * 1e3).round() / 1e3 }
+        })
+    })
 }
 
 /// How often every engine passes a nominal threshold at once.
@@ -245,15 +256,25 @@ impl Agreement {
     /// `None` if too few rows agree for their count to say anything.
     fn of(columns: &[Vec<Option<Score>>]) -> Option<Self> {
         let present = columns.iter().filter(|scores| scores.iter().any(Option::is_some)).collect_vec();
-        let least = (0..columns[0].len()).filter_map(|row| present.iter().map(|scores| scores[row]).min()?).collect_vec();
-        let passing = |scores: &mut dyn Iterator<Item = Score>, threshold| scores.filter(|score| *score >= Score::clamped(threshold)).count();
-        let together: usize = NOMINAL.iter().map(|threshold| passing(&mut least.iter().copied(), *threshold)).sum();
+        let least = (0..columns[0].len())
+            .filter_map(|row| present.iter().map(|scores| scores[row]).min()?)
+            .collect_vec();
+        let passing = |scores: &mut dyn Iterator<Item = Score>, threshold| {
+            scores.filter(|score| *score >= Score::clamped(threshold)).count()
+        };
+        let together: usize =
+            NOMINAL.iter().map(|threshold| passing(&mut least.iter().copied(), *threshold)).sum();
         let cut = |scores: &Vec<Option<Score>>, threshold| {
-            let share = share(passing(&mut scores.iter().flatten().copied(), threshold) as u64, scores.iter().flatten().count() as u64);
+            let share = share(
+                passing(&mut scores.iter().flatten().copied(), threshold) as u64,
+                scores.iter().flatten().count() as u64,
+            );
             normal::quantile((1.0 - share.unwrap_or(1.0)).clamp(1e-9, 1.0 - 1e-9))
         };
         let dice = Dice::new(0, Worlds::Fitting);
-        let draw = |index| from_fn(|engine| NORMAL.at(dice.rare(Purpose::Split, [index, engine as u64, 0]) as u16).into());
+        let draw = |index| {
+            from_fn(|engine| NORMAL.at(dice.rare(Purpose::Split, [index, engine as u64, 0]) as u16).into())
+        };
         (present.len() > 1 && together >= ROWS_OF_EACH_TRUTH_MIN * NOMINAL.len()).then(|| Self {
             seen: together as f64 / least.len() as f64,
             cuts: NOMINAL.map(|threshold| from_fn(|engine| cut(&columns[engine], threshold))),
@@ -263,8 +284,12 @@ impl Agreement {
 
     fn simulated(&self, lower: &Matrix) -> f64 {
         let thresholds_passed = |errors: &[f64; 5]| {
-            let latent = lower.map(|row| row.iter().zip(errors).map(|(loading, error)| loading * error).sum::<f64>());
-            self.cuts.iter().filter(|cuts| latent.iter().zip(*cuts).fold(true, |all, (value, cut)| all & (value >= cut))).count()
+            let latent =
+                lower.map(|row| row.iter().zip(errors).map(|(loading, error)| loading * error).sum::<f64>());
+            self.cuts
+                .iter()
+                .filter(|cuts| latent.iter().zip(*cuts).fold(true, |all, (value, cut)| all & (value >= cut)))
+                .count()
         };
         self.draws.iter().map(thresholds_passed).sum::<usize>() as f64 / self.draws.len() as f64
     }

@@ -94,6 +94,7 @@ fn check_world(Spec { workload, mocks, .. }: &Spec) -> Result<(), Invalid> {
             shares.iter().all(|share| (0.0..1e12).contains(share)) && shares.iter().any(|share| *share > 0.0);
         require(sound, path, "shares are numbers of 0 or more, and one must be above 0")?;
     }
+    require(workload.domains.len() <= 10_000, "workload.domains", "a workload has at most 10000 domains")?;
     for (kind, tiers) in workload.tier_requests.iter() {
         let total: f64 = tiers.iter().map(|(_, rate)| rate.to_f64()).sum();
         require(

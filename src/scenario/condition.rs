@@ -211,7 +211,6 @@ impl Clause {
 #[serde(try_from = "toml::Table")]
 pub(crate) struct Condition {
     clauses: Vec<Clause>,
-    
 }
 
 impl Condition {

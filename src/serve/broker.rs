@@ -79,13 +79,8 @@ impl<'a> Broker<'a> {
             .iter()
             .fold(seed, |seed, text| xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), seed));
         let id = TaskId { run, step: standing.step, is_rerun: attempt > 0 };
-        let pins = Pins {
-            case: cue.map(|step| &step.case),
-            rerun: cue.map(|step| &step.rerun),
-            request: Some(spec),
-        };
-        let mut task =
-            world.task(self.policy(), id, standing.at.0, &world.run_draws(run), &world.block(id), pins);
+        let pins = Pins { request: Some(spec), ..Pins::of(cue) };
+        let mut task = world.task(self.policy(), id, standing.at.0, &world.block(id), pins);
         (!self.settings.enabled_engines).iter().for_each(|engine| task.case.take_down(engine));
 
         let met = RunState {

@@ -5,16 +5,19 @@
 
 use crate::protocol::Score;
 use crate::stats::normal;
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
+use rand_chacha::rand_core::block::Generator;
+
+use rand_chacha::rand_core::SeedableRng;
+use rand_chacha::{ChaCha8Core, ChaCha8Rng};
+use std::array::from_fn;
 use std::sync::LazyLock;
 
 const SLOTS: usize = 64;
 /// The number of values that a slot can take.
-const LEVELS: u32 = 1 << 16;
+pub(super) const LEVELS: u32 = 1 << 16;
 
 /// One step's draws.
-pub(crate) struct Block([u16; SLOTS]);
+pub(crate) type Block = [u16; SLOTS];
 
 /// Where each draw lies in a block. Moving one changes what every seed produces.
 pub(crate) mod slot {
@@ -25,55 +28,32 @@ pub(crate) mod slot {
     pub const TIER_REQUEST: usize = 4;
     pub const CONFIDENCE: usize = 5;
     pub const ARRIVAL: usize = 6;
-    pub const IS_SIGNAL: usize = 7;
-    pub const TRUTH: usize = 8;
-    pub const SHARED_ERROR: usize = 9;
-    pub const HARM: usize = 10;
-    pub const VELOCITY: usize = 11;
-    pub const PATCH: usize = 12;
-    pub const REVIEW_DELAY: usize = 13;
-    pub const REVIEW_VERDICT: usize = 14;
-    pub const MII_VIOLATIONS: usize = 15;
+    pub const SHARED_ERROR: usize = 7;
+    pub const HARM: usize = 8;
+    pub const VELOCITY: usize = 9;
+    pub const REVIEW_DELAY: usize = 10;
+    pub const REVIEW_VERDICT: usize = 11;
+    pub const MII: usize = 12;
+    pub const SIGNALS: usize = 13;
+    pub const LATENCIES: usize = 23;
     /// Five engines, then three sentinels.
-    pub const SCORER_ERROR: usize = 16;
-    pub const SCORER_FAILURE: usize = 24;
-    pub const ENGINE_LATENCY: usize = 32;
-    pub const SIGNALS: usize = 37;
-    pub const AGENT_FAILURE: usize = 42;
-    pub const ALERTS: usize = 48;
-    pub const MII_ETHICAL: usize = 55;
-    pub const MII_MEMORY: usize = 56;
-    pub const MII_REASONING: usize = 57;
-    /// Two votes to a slot.
-    pub const MII_VOTES: usize = 60;
+    pub const SCORER_ERROR: usize = 24;
+    /// From here on, each slot says whether something happens.
+    pub const SCORER_FAILURE: usize = 32;
+    pub const AGENT_FAILURE: usize = 40;
+    pub const ALERTS: usize = 46;
+    pub const PATCH_FAILURE: usize = 53;
+    pub const IS_SIGNAL: usize = 54;
+    pub const IS_WRONG: usize = 55;
 }
 
-impl std::ops::Index<usize> for Block {
-    type Output = u16;
-
-    #[inline]
-    fn index(&self, slot: usize) -> &u16 {
-        &self.0[slot]
+/// The block for a further attempt: the scorers' own draws are replaced, four to a rare draw.
+pub(super) fn with_new_scorers(mut block: Block, rare: impl Fn(u64) -> u64) -> Block {
+    for (part, four) in (0..).zip(block[slot::LATENCIES..slot::AGENT_FAILURE].chunks_mut(4)) {
+        let draw = rare(part);
+        (0..).zip(four).for_each(|(index, slot)| *slot = (draw >> (16 * index)) as u16);
     }
-}
-
-impl Block {
-    #[inline]
-    pub fn next(stream: &mut ChaCha8Rng) -> Self {
-        let mut bytes = [[0; 2]; SLOTS];
-        stream.fill_bytes(bytes.as_flattened_mut());
-        Self(bytes.map(u16::from_le_bytes))
-    }
-
-    /// The block for a further attempt: the scorers' own draws are replaced, four to a rare draw.
-    pub fn with_scorers_from(&self, rare: impl Fn(u64) -> u64) -> Self {
-        let mut slots = self.0;
-        for (part, four) in (0..).zip(slots[slot::SCORER_ERROR..slot::SIGNALS].chunks_mut(4)) {
-            let draw = rare(part);
-            (0..).zip(four).for_each(|(index, slot)| *slot = (draw >> (16 * index)) as u16);
-        }
-        Self(slots)
-    }
+    block
 }
 
 /// Which independent set of worlds a seed stands for.
@@ -104,6 +84,7 @@ pub(crate) enum Purpose {
     Split,
     Pilot,
     Swarm,
+    Spread,
 }
 
 #[derive(Clone, Copy)]
@@ -123,14 +104,19 @@ impl Dice {
         Self { key: [seed, worlds] }
     }
 
-    /// A run's blocks, starting with this step's.
-    pub fn blocks(self, run: u64, step: u32) -> ChaCha8Rng {
-        let mut stream = self.keyed(0);
-        stream.set_stream(run);
-        if step > 1 {
-            stream.set_word_pos(u128::from(step - 1) * SLOTS as u128 / 2);
+    /// Rolls the blocks of an odd step and the next one, which is what one round of the cipher gives.
+    #[inline(always)]
+    pub fn two_blocks(self, run: u64, odd_step: u32, words: &mut [u32; SLOTS]) -> &[Block; 2] {
+        ChaCha8Core::from_seed(self.seed(run, odd_step.into())).generate(words);
+        if cfg!(target_endian = "big") {
+            *words = words.map(|word| word.rotate_left(16));
         }
-        stream
+        bytemuck::cast_ref(words)
+    }
+
+    pub fn block(self, run: u64, step: u32) -> Block {
+        let is_even = step.is_multiple_of(2);
+        self.two_blocks(run, step - u32::from(is_even), &mut [0; SLOTS])[usize::from(is_even)]
     }
 
     /// 64 bits that belong to these coordinates alone.
@@ -142,12 +128,13 @@ impl Dice {
 
     /// A whole stream that belongs to these coordinates alone.
     pub fn stream(self, purpose: Purpose, coordinates: [u64; 3]) -> ChaCha8Rng {
-        self.keyed(self.rare(purpose, coordinates) | 1)
+        ChaCha8Rng::from_seed(self.seed(self.rare(purpose, coordinates), 0))
     }
 
-    fn keyed(self, extra: u64) -> ChaCha8Rng {
-        let key = [self.key[0], self.key[1], extra, 0].map(u64::to_le_bytes);
-        ChaCha8Rng::from_seed(key.as_flattened().try_into().expect("four words are 32 bytes"))
+    #[inline(always)]
+    fn seed(self, a: u64, b: u64) -> [u8; 32] {
+        let words = [self.key[0], self.key[1], a, b].map(u64::to_le_bytes);
+        words.as_flattened().try_into().expect("four words are 32 bytes")
     }
 }
 
@@ -163,30 +150,12 @@ pub(crate) fn strikes(draw: u64, probability: Score) -> bool {
     below(draw, Score::SCALE) < probability.nanos()
 }
 
-/// A probability for one slot. It is rounded to 65,536ths, and never from above zero to zero.
-#[derive(Clone, Copy)]
-pub(crate) struct Chance(u32);
-
-impl Chance {
-    pub fn new(probability: Score) -> Self {
-        Self(
-            ((probability.to_f64() * f64::from(LEVELS)).round() as u32)
-                .max(u32::from(probability > Score::ZERO)),
-        )
-    }
-
-    #[inline]
-    pub fn hits(self, draw: u16) -> bool {
-        u32::from(draw) < self.0
-    }
-}
-
 /// A choice among values with relative shares.
 pub(crate) struct Mix<T> {
     /// Each value, with the draw at which the next begins.
     values: Vec<(u32, T)>,
-    /// By a draw's top bits, where to start looking.
-    guide: [u16; 1024],
+    /// By a draw's top bits, the value, unless the other bits matter.
+    guide: Box<[Option<T>; 1024]>,
 }
 
 impl<T: Copy> Mix<T> {
@@ -200,37 +169,73 @@ impl<T: Copy> Mix<T> {
             ((sum / total * f64::from(LEVELS)).round() as u32, value)
         };
         let values: Vec<_> = shares.into_iter().map(end).collect();
-        let guide =
-            std::array::from_fn(|top| values.partition_point(|(end, _)| *end as usize <= top << 6) as u16);
-        Self { values, guide }
+        let place = |draw: usize| values.partition_point(|(end, _)| *end as usize <= draw);
+        let settled =
+            |top: usize| (place(top << 6) == place(top << 6 | 63)).then(|| values[place(top << 6)].1);
+        Self { guide: Box::new(std::array::from_fn(settled)), values }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pick(&self, draw: u16) -> T {
-        let mut index = usize::from(self.guide[usize::from(draw >> 6)]);
-        while self.values[index].0 <= u32::from(draw) {
-            index += 1;
-        }
-        self.values[index].1
+        self.guide[usize::from(draw >> 6)].unwrap_or_else(|| self.search(draw))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self, draw: u16) -> T {
+        self.values[self.values.partition_point(|(end, _)| *end <= u32::from(draw))].1
     }
 }
 
 /// A distribution as a table of equally likely values.
-pub(crate) struct Curve<T>(Box<[T; 4096]>);
+pub(crate) struct Curve<T>(Box<[T; POINTS]>);
+
+const POINTS: usize = 4096;
 
 impl<T: Copy> Curve<T> {
     pub fn new(quantile: impl Fn(f64) -> T) -> Self {
-        Self(Box::new(std::array::from_fn(|index| quantile((index as f64 + 0.5) / 4096.0))))
+        Self::of((0..POINTS).map(|point| quantile((point as f64 + 0.5) / POINTS as f64)))
+    }
+
+    /// A value that takes several independent draws, worked out ahead so that a task takes only one.
+    pub fn joint(value: impl Fn(&Spread) -> T) -> Self {
+        Self::of(SPREADS.iter().map(value))
+    }
+
+    fn of(values: impl Iterator<Item = T>) -> Self {
+        Self(values.collect::<Box<_>>().try_into().ok().expect("there is a value for each point"))
     }
 
     pub fn map<U: Copy>(&self, change: impl Fn(T) -> U) -> Curve<U> {
-        Curve(Box::new(self.0.map(change)))
+        Curve::of(self.0.iter().copied().map(change))
     }
 
     #[inline]
     pub fn at(&self, draw: u16) -> T {
         self.0[usize::from(draw >> 4)]
     }
+}
+
+/// The draws behind one point of a joint curve.
+pub(super) type Spread = [u16; 12];
+
+/// A Latin hypercube: over all points, each draw takes every level once.
+static SPREADS: LazyLock<Vec<Spread>> = LazyLock::new(|| {
+    let column = |column: usize| {
+        let mut levels: Vec<_> = (8..=u16::MAX).step_by(16).collect();
+        for last in 1..POINTS as u64 {
+            let draw = Dice::new(0, Worlds::Main).rare(Purpose::Spread, [column as u64, last, 0]);
+            levels.swap(last as usize, below(draw, last + 1) as usize);
+        }
+        levels
+    };
+    let columns: [_; 12] = from_fn(column);
+    (0..POINTS).map(|point| from_fn(|column| columns[column][point])).collect()
+});
+
+/// The draws that a joint curve used for this one.
+pub(super) fn spread(draw: u16) -> &'static Spread {
+    &SPREADS[usize::from(draw >> 4)]
 }
 
 pub(crate) static NORMAL: LazyLock<Curve<f32>> = LazyLock::new(|| Curve::new(|p| normal::quantile(p) as f32));
@@ -251,10 +256,8 @@ mod tests {
     #[test]
     fn a_step_has_the_same_block_whether_read_in_turn_or_sought() {
         let dice = Dice::new(7, Worlds::Main);
-        let mut stream = dice.blocks(3, 1);
-        for step in 1..=9 {
-            assert_eq!(Block::next(&mut stream).0, Block::next(&mut dice.blocks(3, step)).0);
-        }
+        assert_eq!([dice.block(3, 5), dice.block(3, 6)], *dice.two_blocks(3, 5, &mut [0; SLOTS]));
+        assert_ne!(dice.block(3, 5), dice.block(4, 5));
     }
 
     #[test]

@@ -58,6 +58,11 @@ impl Trouble {
         mii_fall: EnumMap::from_array([Score::ZERO; 5]),
         velocity: 0.0,
     };
+
+    /// What drift adds to each latent score.
+    pub fn lift(&self, right: bool) -> &Lanes<f32> {
+        if right { &[0.0; SCORERS] } else { &self.drift }
+    }
 }
 
 /// A fault with its defaults filled in.

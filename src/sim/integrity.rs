@@ -1,15 +1,16 @@
 //! The mock MII components, each from its formula in the specification.
 
-use super::draws::{Block, Mix, part_of, slot};
-use crate::protocol::{Agent, Component, Components, Name, Score};
+use super::draws::{Block, Curve, Mix, Spread, part_of, slot, spread};
+use crate::protocol::{Component, Components, Score};
 use crate::scenario::spec::IntegrityMock;
 
+/// Where the agents' six votes start among a measurement's draws.
+const VOTES: usize = 6;
+
 pub(crate) struct IntegrityMocks {
-    constitutional: Mix<Score>,
-    dissimilarity_max: Score,
-    memory_loss_max: Score,
-    reasoning_fault_max: Score,
-    doubt_max: Score,
+    /// The components, before a reflection and after.
+    measurements: Curve<(Components, Components)>,
+    votes_differ: bool,
     reflection_gain: Score,
 }
 
@@ -23,48 +24,42 @@ impl IntegrityMocks {
             ways *= (checks - count) as f64 / (count + 1) as f64;
             (Score::from_nanos(Score::SCALE * (checks - count) / checks), share)
         });
+        let constitutional = Mix::new(violations);
+        let memory_loss_max =
+            Score::from_nanos(mock.memory_delta_max.nanos() * Score::SCALE / mock.memory_threshold.nanos());
+        let mean =
+            |draws: &[u16]| (draws.iter().copied().map(usize::from).sum::<usize>() / draws.len()) as u16;
+        let measure = |draws: &Spread| {
+            let components = Components::from_array([
+                constitutional.pick(draws[0]),
+                Score::ONE.minus(part_of(Score::ONE.minus(mock.similarity_min), draws[1])),
+                Score::ONE.minus(part_of(memory_loss_max, draws[2])),
+                Score::ONE.minus(part_of(mock.reasoning_fault_max, mean(&draws[3..VOTES]))),
+                Score::ONE.minus(part_of(Score::ONE.minus(mock.vote_min), mean(&draws[VOTES..]))),
+            ]);
+            (components, reflect(components, mock.reflection_gain))
+        };
         Self {
-            constitutional: Mix::new(violations),
-            dissimilarity_max: Score::ONE.minus(mock.similarity_min),
-            memory_loss_max: Score::from_nanos(
-                mock.memory_delta_max.nanos() * Score::SCALE / mock.memory_threshold.nanos(),
-            ),
-            reasoning_fault_max: mock.reasoning_fault_max,
-            doubt_max: Score::ONE.minus(mock.vote_min),
+            measurements: Curve::joint(measure),
+            votes_differ: mock.vote_min < Score::ONE,
             reflection_gain: mock.reflection_gain,
         }
     }
 
-    #[inline]
-    pub fn measure(&self, block: &Block) -> Components {
-        let faults = (0..3).map(|fault| u32::from(block[slot::MII_REASONING + fault])).sum::<u32>() / 3;
-        let doubts = Agent::ALL.iter().map(|agent| u32::from(doubt(block, *agent))).sum::<u32>()
-            / Agent::ALL.len() as u32;
-        Components::from_array([
-            self.constitutional.pick(block[slot::MII_VIOLATIONS]),
-            Score::ONE.minus(part_of(self.dissimilarity_max, block[slot::MII_ETHICAL])),
-            Score::ONE.minus(part_of(self.memory_loss_max, block[slot::MII_MEMORY])),
-            Score::ONE.minus(part_of(self.reasoning_fault_max, faults as u16)),
-            Score::ONE.minus(part_of(self.doubt_max, doubts as u16)),
-        ])
+    /// The components, before a reflection and after.
+    #[inline(always)]
+    pub fn measure(&self, block: &Block) -> (Components, Components) {
+        self.measurements.at(block[slot::MII])
     }
 
-    /// Reflection revalidates facts and reasoning, and leaves the other components as they are.
-    #[inline]
-    pub fn after_reflection(&self, mut components: Components) -> Components {
-        for component in [Component::Memory, Component::Reasoning] {
-            let shortfall = Score::ONE.minus(components[component]).nanos();
-            components[component] = components[component]
-                .plus(Score::from_nanos(shortfall * self.reflection_gain.nanos() / Score::SCALE));
-        }
-        components
+    pub fn after_reflection(&self, components: Components) -> Components {
+        reflect(components, self.reflection_gain)
     }
 
     /// Each agent's vote, moved together so that their mean is the substrate component that stood.
     pub fn votes(&self, block: &Block, substrate: Score) -> [f64; 6] {
         let doubts: [f64; 6] = std::array::from_fn(|agent| {
-            1.0 + f64::from(doubt(block, Agent::ALL[agent])) / 65536.0
-                * f64::from(self.doubt_max > Score::ZERO)
+            1.0 + f64::from(spread(block[slot::MII])[VOTES + agent]) / 65536.0 * f64::from(self.votes_differ)
         });
         let mean = doubts.iter().sum::<f64>() / 6.0;
         let room = substrate.to_f64().min(1.0 - substrate.to_f64());
@@ -72,7 +67,12 @@ impl IntegrityMocks {
     }
 }
 
-#[inline]
-fn doubt(block: &Block, agent: Agent) -> u16 {
-    u16::from(block[slot::MII_VOTES + agent as usize / 2].to_le_bytes()[agent as usize % 2]) * 257
+/// Reflection revalidates facts and reasoning, and leaves the other components as they are.
+fn reflect(mut components: Components, gain: Score) -> Components {
+    for component in [Component::Memory, Component::Reasoning] {
+        let shortfall = Score::ONE.minus(components[component]).nanos();
+        components[component] =
+            components[component].plus(Score::from_nanos(shortfall * gain.nanos() / Score::SCALE));
+    }
+    components
 }

@@ -1,5 +1,7 @@
 //! Seeded mocks and injected faults, driving the pipeline through independent runs in parallel.
 
+mod chances;
+mod disturb;
 pub(crate) mod draws;
 mod faults;
 mod history;
@@ -134,7 +136,7 @@ impl<'a> Simulation<'a> {
         let mut played = 0;
         for run in runs {
             let steps = (self.decisions - run * self.steps_per_run()).min(self.steps_per_run());
-            run::Run::play(self, run, steps as u32, listener);
+            run::play(self, run, steps as u32, listener);
             played += steps;
         }
         self.world.scenario.progress.fetch_add(played, Ordering::Relaxed);

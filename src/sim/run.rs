@@ -4,7 +4,7 @@ use super::Simulation;
 use super::draws::Block;
 use super::faults::Moment;
 use super::task::{Event, Listener, Silence, Task, TaskId};
-use super::world::Pins;
+use super::world::{Pins, RunDraws};
 use crate::pipeline::{self, RunState, integrity};
 use crate::policy::Policy;
 use crate::protocol::*;
@@ -27,7 +27,18 @@ struct Waiting {
     due_ms: u64,
 }
 
-pub(super) struct Run<'a, 'l, L> {
+/// Wider instructions change no result: every float operation is the same one, lane by lane.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+pub(super) fn play<'a, L: Listener<'a>>(
+    simulation: &'a Simulation<'a>,
+    run: u64,
+    steps: u32,
+    listener: &mut L,
+) {
+    Run::play(simulation, run, steps, listener);
+}
+
+struct Run<'a, 'l, L> {
     simulation: &'a Simulation<'a>,
     listener: &'l mut L,
     now: Moment,
@@ -37,31 +48,19 @@ pub(super) struct Run<'a, 'l, L> {
 }
 
 impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
+    #[inline(always)]
     pub fn play(simulation: &'a Simulation<'a>, run: u64, steps: u32, listener: &'l mut L) {
-        let (world, policy) = (&simulation.world, simulation.policy);
+        let world = &simulation.world;
         let standing =
             RunState { state: State::Stable, healthy: world.scenario.spec.mocks.integrity.healthy };
         let now = Moment { run, step: 1, at_ms: 0 };
-        let mut this = Self { simulation, listener, now, standing, queue: VecDeque::new(), resumed_ms: 0 };
-        let (mut blocks, run_draws) = (world.dice.blocks(run, 1), world.run_draws(run));
-        for step in 1..=steps {
-            let (block, scripted) = (Block::next(&mut blocks), world.scenario.step(step));
-            let due_ms = scripted.and_then(|scripted| scripted.at).map(|at| at.0.max(this.now.at_ms));
-            let at_ms = due_ms.unwrap_or(this.now.at_ms + world.workload.gap_ms(&block));
-            this.wait_until(at_ms);
-            this.now.step = step;
-            let task = world.task(
-                policy,
-                TaskId { run, step, is_rerun: false },
-                at_ms,
-                &run_draws,
-                &block,
-                this.pins(step),
-            );
-            if task.faults.contains(FaultKind::Resume) || scripted.is_some_and(|scripted| scripted.resume) {
-                this.resume();
+        let mut this =
+            Self { simulation, listener, now, standing, queue: VecDeque::with_capacity(8), resumed_ms: 0 };
+        let (run_draws, mut words) = (world.run_draws(run), [0; _]);
+        for odd_step in (1..=steps).step_by(2) {
+            for (step, block) in (odd_step..=steps).zip(world.dice.two_blocks(run, odd_step, &mut words)) {
+                this.step(step, block, &run_draws);
             }
-            this.handle(&task);
         }
         this.hear_verdicts(u64::MAX);
         for waiting in std::mem::take(&mut this.queue) {
@@ -70,13 +69,26 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
         this.listener.run_ended(run);
     }
 
-    #[inline]
-    fn pins(&self, step: u32) -> Pins<'a> {
-        let scripted = self.simulation.world.scenario.step(step);
-        Pins { case: scripted.map(|step| &step.case), rerun: scripted.map(|step| &step.rerun), request: None }
+    #[inline(always)]
+    fn step(&mut self, step: u32, block: &Block, run_draws: &RunDraws) {
+        let Simulation { world, policy, .. } = self.simulation;
+        let scripted = world.scenario.step(step);
+        let due_ms = scripted.and_then(|scripted| scripted.at).map(|at| at.0.max(self.now.at_ms));
+        let at_ms = due_ms.unwrap_or(self.now.at_ms + world.workload.gap_ms(block));
+        self.wait_until(at_ms);
+        self.now.step = step;
+        let id = TaskId { run: self.now.run, step, is_rerun: false };
+        let mut task = world.mocked(id, at_ms, run_draws, block);
+        if scripted.is_some() | world.is_eventful(step, run_draws, block) {
+            world.disturb(policy, &mut task, run_draws, block, Pins::of(scripted));
+        }
+        if task.faults.contains(FaultKind::Resume) || scripted.is_some_and(|scripted| scripted.resume) {
+            self.resume();
+        }
+        self.handle(&task);
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle(&mut self, task: &Task<'a>) {
         let decision = pipeline::decide(self.simulation.policy, &task.case, &self.standing);
         self.listener.decided(task, self.standing.state, &decision);
@@ -125,7 +137,7 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
     }
 
     /// Lets time pass. While all is well and no fault lingers, the monitor has nothing to report.
-    #[inline]
+    #[inline(always)]
     fn wait_until(&mut self, at_ms: u64) {
         if self.simulation.always_monitors | (self.standing.state != State::Stable) {
             self.monitor_until(at_ms);
@@ -134,6 +146,7 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
         self.now.at_ms = at_ms;
     }
 
+    #[inline(never)]
     fn monitor_until(&mut self, at_ms: u64) {
         let (mocks, rules) = (&self.simulation.world.scenario.spec.mocks, &self.simulation.policy.integrity);
         let every_ms = mocks.integrity.monitor_every.0.max((at_ms - self.now.at_ms) / READINGS_PER_GAP_MAX);
@@ -165,7 +178,7 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
     }
 
     /// Verdicts wait out a halt, so nothing is released during one.
-    #[inline]
+    #[inline(always)]
     fn hear_verdicts(&mut self, until_ms: u64) {
         while L::HEARS_RELEASE
             && self.standing.state != State::Halted
@@ -188,9 +201,15 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
     }
 
     #[cold]
+    #[inline(never)]
     fn rerun(&mut self, task: TaskId, at_ms: u64) {
         let simulation = self.simulation;
-        self.handle(&simulation.world.rerun(simulation.policy, task, at_ms, self.pins(task.step)));
+        self.handle(&simulation.world.rerun(
+            simulation.policy,
+            task,
+            at_ms,
+            Pins::of(simulation.world.scenario.step(task.step)),
+        ));
     }
 }
 

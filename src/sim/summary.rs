@@ -63,36 +63,36 @@ impl Merge for Digest {
 }
 
 impl Digest {
-    #[inline]
+    #[inline(always)]
     fn of(task: &Task, decision: &Decision) -> Self {
-        fn code<T: enum_map::Enum>(value: Option<T>) -> u8 {
-            value.map_or(u8::MAX, |value| value.into_usize() as u8)
+        let pair = |high: Score, low: Score| high.nanos() << 32 | low.nanos();
+        let Decision { outcome, action, reasons, flags, destinations, notifies, .. } = *decision;
+        // The outcome says which stages were reached, so one that was not needs no mark of its own.
+        let (mut numbers, mut mii, mut names) = ([0; 2], Score::ZERO, [0; 4]);
+        if let (Some(route), Some(tier), Some(integrity)) =
+            (decision.route, decision.tier, decision.integrity)
+        {
+            mii = integrity.mii;
+            names[0] = route.tier as u8 | (tier as u8) << 2 | (integrity.band as u8) << 4;
+            names[1] = decision.confidence.map_or(0, |confidence| confidence as u8);
         }
-        let pair = |high: Option<Score>, low: Option<Score>| {
-            let [high, low] = [high, low].map(|score| score.map_or(u32::MAX.into(), Score::nanos));
-            high << 32 | low
-        };
-        let Decision { scoring, integrity, safe_stop, .. } = decision;
+        if let Some(Scoring { primary, consensus, gi, threshold }) = decision.scoring {
+            numbers = [pair(consensus, gi), pair(threshold, Score::ZERO)];
+            names[2] = primary as u8;
+            names[3] =
+                decision.safe_stop.map_or(u8::MAX, |stop| stop.trigger as u8 | (stop.action as u8) << 4);
+        }
+        let sets = reasons.as_u64_truncated() << 16
+            | flags.as_u64_truncated() << 8
+            | destinations.as_u64_truncated() << 2
+            | u64::from(notifies) << 1
+            | u64::from(task.id.is_rerun);
         let words = [
-            task.id.run,
-            u64::from(task.id.step) << 32
-                | decision.reasons.as_u64_truncated() << 16
-                | decision.flags.as_u64_truncated() << 8
-                | decision.destinations.as_u64_truncated() << 2
-                | u64::from(decision.notifies) << 1
-                | u64::from(task.id.is_rerun),
-            pair(scoring.map(|scoring| scoring.consensus), decision.gi()),
-            pair(scoring.map(|scoring| scoring.threshold), integrity.map(|integrity| integrity.mii)),
-            u64::from_le_bytes([
-                decision.outcome as u8 | (decision.action as u8) << 4,
-                code(decision.route.map(|route| route.tier)),
-                code(decision.tier),
-                code(scoring.map(|scoring| scoring.primary)),
-                code(integrity.map(|integrity| integrity.band)),
-                code(decision.confidence),
-                code(safe_stop.map(|stop| stop.trigger)),
-                code(safe_stop.map(|stop| stop.action)),
-            ]),
+            numbers[0],
+            numbers[1] | mii.nanos(),
+            u64::from(u32::from_le_bytes(names)) << 32 | sets,
+            // A simulation has under 2^40 runs, of under 2^17 steps.
+            task.id.run << 24 | u64::from(task.id.step) << 7 | (action as u64) << 4 | outcome as u64,
         ];
         Self(xxhash_rust::xxh3::xxh3_128(words.map(u64::to_le_bytes).as_flattened()))
     }
@@ -118,7 +118,7 @@ pub(crate) struct Tally {
 merge_fields!(Tally: counts, reasons, digest, latency_ms, engine_calls, reruns, reviews, review_wait_ms, unanswered, ledger_failures);
 
 impl Listener<'_> for Tally {
-    #[inline]
+    #[inline(always)]
     fn decided(&mut self, task: &Task, _: State, decision: &Decision) {
         self.digest.merge(Digest::of(task, decision));
         if task.id.is_rerun {

@@ -71,33 +71,16 @@ pub(crate) struct ReviewPlan {
 }
 
 impl Task<'_> {
-    #[inline]
-    pub fn new(id: TaskId, at_ms: u64, right: bool) -> Self {
-        Self {
-            id,
-            at_ms,
-            right,
-            case: Case::NEUTRAL,
-            latency_ms: [[0.0; ENGINES]; 2],
-            service_ms: 0,
-            faults: EnumSet::empty(),
-            down: EnumSet::empty(),
-            review: ReviewPlan { verdict: None, scripted: false, takes_ms: 0.0, capacity: 0 },
-        }
-    }
-
     /// How long the decision took: engines are called together, and a retry follows its backoff.
-    #[inline]
+    #[inline(always)]
     pub fn took_ms(&self, decision: &Decision, backoff_ms: u64) -> u64 {
         let slowest = |attempt: usize| {
-            let waits = Engine::ALL.iter().map(|engine| {
-                // Latencies are never negative, so their bits are in the same order as they are.
-                select_unpredictable(
-                    decision.panel.asked.contains(*engine),
-                    self.latency_ms[attempt][*engine as usize].to_bits(),
-                    0,
-                )
-            });
+            // Latencies are never negative, so their bits are in the same order as they are.
+
+            let waits = Engine::ALL
+                .iter()
+                .zip(self.latency_ms[attempt].map(f32::to_bits))
+                .map(|(engine, bits)| select_unpredictable(decision.panel.asked.contains(*engine), bits, 0));
             u64::from(f32::from_bits(waits.fold(0, u32::max)) as u32)
         };
         let retry_ms = if decision.flags.contains(Flag::Retried) { backoff_ms + slowest(1) } else { 0 };

@@ -1,12 +1,9 @@
 //! The generated workload: when tasks arrive and what they are.
 
-use super::draws::{Block, Chance, Curve, EXPONENTIAL, Mix, slot};
-use crate::policy::set_of;
+use super::draws::{Block, Curve, EXPONENTIAL, Mix, slot};
 use crate::protocol::*;
 use crate::scenario::spec;
 use enum_map::EnumMap;
-use enumset::EnumSet;
-use std::hint::select_unpredictable;
 
 pub(crate) struct Workload {
     gap_ms: Curve<u32>,
@@ -15,12 +12,9 @@ pub(crate) struct Workload {
     intents: Mix<Intent>,
     confidence: Mix<Confidence>,
     tier_requests: EnumMap<Kind, Mix<Option<Tier>>>,
-    domains: Mix<usize>,
+    domains: Mix<u16>,
     domain_names: Vec<Option<String>>,
-    signal: Chance,
-    wrong: Chance,
-    velocity: Mix<f64>,
-    alerts: EnumMap<Alert, Chance>,
+    velocity: Mix<u16>,
 }
 
 impl Workload {
@@ -37,12 +31,9 @@ impl Workload {
             intents: Mix::new(spec.intents.iter()),
             confidence: Mix::new(spec.confidence.iter()),
             tier_requests: EnumMap::from_fn(|kind| tier_requests(spec, kind)),
-            domains: Mix::new(spec.domains.values().copied().enumerate()),
+            domains: Mix::new((0..=u16::MAX).zip(spec.domains.values().copied())),
             domain_names: spec.domains.keys().map(name).collect(),
-            signal: Chance::new(spec.signal_rate),
-            wrong: Chance::new(spec.wrong_rate),
-            velocity: Mix::new([(0.0, 1.0 - viral), (1200.0, viral / 2.0), (5000.0, viral / 2.0)]),
-            alerts: spec.alerts.map(|_, rate| Chance::new(rate)),
+            velocity: Mix::new([(0, 1.0 - viral), (1200, viral / 2.0), (5000, viral / 2.0)]),
         }
     }
 
@@ -51,34 +42,28 @@ impl Workload {
         self.gap_ms.at(block[slot::ARRIVAL]).into()
     }
 
-    #[inline]
-    pub fn is_right(&self, block: &Block) -> bool {
-        !self.wrong.hits(block[slot::TRUTH])
-    }
-
-    /// Fills in what the task is.
-    #[inline]
-    pub fn describe<'a>(&'a self, block: &Block, case: &mut Case<'a>) {
+    /// What the task is, with all else neutral.
+    #[inline(always)]
+    pub fn case(&self, block: &Block, is_signal: bool) -> Case<'_> {
         let (kind, risk) = (self.kinds.pick(block[slot::KIND]), self.risks.pick(block[slot::RISK]));
-        let tier = self.tier_requests[kind].pick(block[slot::TIER_REQUEST]);
-        let request = Request { kind, risk, tier, intent: self.intents.pick(block[slot::INTENT]) };
-        case.confidence = self.confidence.pick(block[slot::CONFIDENCE]);
-        let signal = Signal { severity: risk, confidence: case.confidence };
-        let is_signal = self.signal.hits(block[slot::IS_SIGNAL]);
-        case.origin = select_unpredictable(is_signal, Origin::Signal(signal), Origin::Request(request));
-        let domain = self.domain_names[self.domains.pick(block[slot::DOMAIN])].as_deref();
-        case.domain = select_unpredictable(is_signal, None, domain);
-        case.velocity = self.velocity.pick(block[slot::VELOCITY]);
-        case.alerts = self.alerts(block);
-    }
-
-    #[inline]
-    fn alerts(&self, block: &Block) -> EnumSet<Alert> {
-        set_of(
-            self.alerts
-                .iter()
-                .map(|(alert, chance)| (alert, chance.hits(block[slot::ALERTS + alert as usize]))),
-        )
+        let confidence = self.confidence.pick(block[slot::CONFIDENCE]);
+        let (origin, domain) = if is_signal {
+            (Origin::Signal(Signal { severity: risk, confidence }), None)
+        } else {
+            let tier = self.tier_requests[kind].pick(block[slot::TIER_REQUEST]);
+            let request = Request { kind, risk, tier, intent: self.intents.pick(block[slot::INTENT]) };
+            (
+                Origin::Request(request),
+                self.domain_names[usize::from(self.domains.pick(block[slot::DOMAIN]))].as_deref(),
+            )
+        };
+        Case {
+            origin,
+            domain,
+            confidence,
+            velocity: self.velocity.pick(block[slot::VELOCITY]).into(),
+            ..Case::NEUTRAL
+        }
     }
 }
 
