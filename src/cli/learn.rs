@@ -21,7 +21,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     let scenario = global.scenario(args.scenario.as_deref())?;
-    let cycles = with_progress(&scenario, None, || learn(&scenario, &args.guarantee.options()))?;
+    let cycles =
+        with_progress(&scenario, None, || learn(&scenario, &args.guarantee.options(), global.decisions))?;
     report::bundle(&cycles, &recipe(scenario.overrides()))?.write(&args.out)?;
     let written = format!("Report: {}", args.out.join("report.html").display());
     let text = || {

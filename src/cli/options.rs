@@ -27,7 +27,7 @@ pub(super) struct Global {
     pub seed: Option<u64>,
     /// How many tasks to simulate
     #[arg(long, global = true, value_name = "N", value_parser = whole_number)]
-    decisions: Option<u64>,
+    pub decisions: Option<u64>,
     /// How many threads to use; results never depend on it
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,

@@ -103,7 +103,7 @@ fn paragraphs(audit: &Audit) -> Vec<String> {
     let mut text = vec![
         report::summary(audit),
         report::answers(audit).to_string(),
-        list("This cannot prove:", audit.cannot_prove()),
+        list("Limits of this audit:", audit.cannot_prove()),
         list("Recorded overrides:", audit.sources.iter().flat_map(|source| &source.overrides)),
         if groups.is_empty() { "No findings.".into() } else { groups.to_string() },
         list("Not checked:", audit.unchecked()),

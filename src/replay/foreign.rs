@@ -153,7 +153,10 @@ impl Reader<'_> {
                 }
                 Ok(part)
             };
-            map_in_order(file.blocks(), read, |part| Ok(absorb(&mut source, &mut all, part, gi)))?;
+            map_in_order(file.blocks(), read, |part| {
+                absorb(&mut source, &mut all, part, gi);
+                Ok(())
+            })?;
             source.sha256 = file.sha256().in_file(path)?;
         }
         self.conclude(&mut source, &all);

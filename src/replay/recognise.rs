@@ -36,10 +36,15 @@ pub(crate) fn recognise(path: &Path) -> Result<Recognised> {
     {
         return Ok(Recognised::OwnLedger);
     }
-    if let Some(format) = lines().find_map(|line| format_of(&serde_json::from_slice(line).ok()?)) {
+    // An array can have one record a line too.
+    let start = list_start(&head);
+    let opens_list =
+        start > 0 && first_object(&head[start..]).is_some_and(|object| format_of(&object).is_some());
+    if !opens_list
+        && let Some(format) = lines().find_map(|line| format_of(&serde_json::from_slice(line).ok()?))
+    {
         return Ok(Recognised::Lines(format));
     }
-    let start = list_start(&head);
     let objects =
         memchr::memchr_iter(b'{', &head[start..]).map(|offset| first_object(&head[start + offset..]));
     let mut objects = objects.take(if start == 0 { 1 } else { RECORDS_TRIED }).flatten().peekable();

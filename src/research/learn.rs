@@ -99,15 +99,18 @@ impl Listener<'_> for Auditor<'_> {
     }
 }
 
-pub(crate) fn learn(scenario: &Scenario, options: &calibrate::Options) -> Result<Vec<Cycle>> {
+/// `decisions` sizes a cycle in place of `learn.runs`. The scenario's own number is for `run` and `test`.
+pub(crate) fn learn(
+    scenario: &Scenario,
+    options: &calibrate::Options,
+    decisions: Option<u64>,
+) -> Result<Vec<Cycle>> {
     let (fixed, settings) = (scenario.policy(), &scenario.spec.learn);
     let mut plan = Plan::new(&[&Simulated::new(scenario.clone())], fixed, options)?;
     plan.unit = Unit::Row;
     let claims = plan.gate_scope.unwrap_or(plan.scopes.len());
     let delta = options.delta / claims as f64;
-    let decisions = scenario
-        .spec
-        .decisions
+    let decisions = decisions
         .unwrap_or(settings.runs * u64::from(scenario.steps_per_run()))
         .next_multiple_of(scenario.steps_per_run().into());
     let (mut in_force, mut cycles) = (fixed.clone(), Vec::new());

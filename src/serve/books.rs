@@ -42,8 +42,12 @@ pub(super) struct Books {
     pending: BTreeMap<u64, Pending>,
     pending_bytes: usize,
     dropped: u64,
-    inboxes: EnumMap<Channel, (u64, VecDeque<(u64, Decision, Option<Verdict>)>)>,
+    /// How many each channel has received, and the newest of them.
+    inboxes: EnumMap<Channel, (u64, VecDeque<Sent>)>,
 }
+
+/// A task's number, its decision, and the verdict that released it.
+type Sent = (u64, Decision, Option<Verdict>);
 
 impl Books {
     pub fn count(&mut self, decision: &Decision) {

@@ -11,6 +11,8 @@ mod scorers;
 pub(crate) mod shard;
 mod summary;
 mod task;
+#[cfg(test)]
+mod tests;
 mod workload;
 mod world;
 

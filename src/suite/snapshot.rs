@@ -48,6 +48,7 @@ pub(super) fn entries(simulation: &Simulation, history: &History, summary: &Summ
         a.task.zip(b.task).is_some_and(|(x, y)| !x.is_rerun && !y.is_rerun)
             && (&a.heading, &a.lines) == (&b.heading, &b.lines)
     };
+    #[expect(clippy::result_large_err, reason = "this `Err` is how `coalesce` keeps both")]
     let joined = in_order
         .coalesce(|a, b| if repeats(&a, &b) { Ok(Entry { through: b.through, ..a }) } else { Err((a, b)) });
     let mut unscripted = 0;

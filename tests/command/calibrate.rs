@@ -1,0 +1,140 @@
+//! `calibrate`, on scenarios, tables and ledgers.
+
+use crate::support::*;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+pub const ENGINES: &str = "--engine claude=judge_a --engine openai=judge_b --engine antigravity=judge_c --engine deepseek=judge_d --engine echo=judge_e";
+
+fn rows(desk: &Desk) -> Vec<Vec<String>> {
+    desk.read("fixtures/scores.csv")
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').map(String::from).collect())
+        .collect()
+}
+
+fn certificate(desk: &Desk, line: &str) -> Value {
+    let result = desk.json(0, &format!("calibrate {line}"))["results"][0].take();
+    json!([result["rows"], result["threshold"], result["approved"], result["wrong_approved"]])
+}
+
+#[test]
+fn the_counts_are_the_tables_own_and_the_proposal_is_a_policy() {
+    let desk = Desk::new();
+    let found = certificate(&desk, "fixtures/scores.csv --score judge_a");
+    let approved = rows(&desk)
+        .into_iter()
+        .filter(|row| row[3].parse::<f64>().unwrap() >= number(&found[1]))
+        .collect_vec();
+    let wrong = approved.iter().filter(|row| row[8] == "0").count();
+    assert_eq!(found, json!([4000, found[1], approved.len(), wrong]));
+    assert!(approved.len() > 3000 && wrong * 20 < approved.len());
+    assert_says(
+        &desk.expect(0, "run --decisions 10 --policy calibration/policy.toml").out,
+        &[&found[1].to_string()],
+    );
+    assert_says(&desk.read("calibration/report.html"), &["<svg", "dvasim calibrate fixtures/scores.csv"]);
+}
+
+#[test]
+fn a_table_gives_one_result_however_it_was_saved() {
+    let desk = Desk::new();
+    let clean = certificate(&desk, "fixtures/scores.csv --score judge_a");
+    let table = |head: &str, line: &dyn Fn(&str, f64, bool) -> String| {
+        let lines = rows(&desk).into_iter().map(|row| line(&row[0], row[3].parse().unwrap(), row[8] == "1"));
+        std::iter::once(head.to_owned()).chain(lines).join("\r\n")
+    };
+    let sheet = table("\u{feff}Scores, March\r\n;;\r\nID;Judge_A;Correct", &|id, score, right| {
+        format!("{id};{};{}\r\n;;", score.to_string().replace('.', ","), if right { "TRUE" } else { "FALSE" })
+    });
+    let utf16 = sheet.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let percent = table("judge_a\tlabel", &|_, score, right| {
+        format!("{:.2}%\t{}", score * 100.0, if right { "yes" } else { "no" })
+    });
+    let lines = table("", &|_, score, right| json!({"judge_a": score, "correct": right}).to_string());
+    let scaled =
+        table("judge_a,correct", &|_, score, right| format!("{:.4},{}", 1.0 + 9.0 * score, u8::from(right)));
+    let long = table("id,judge,score,correct", &|id, score, right| {
+        format!("{id},a,{score},{right}\n{id},b,1,{right}")
+    });
+    for (bytes, flags) in [
+        (sheet.into_bytes(), "--score judge_a"),
+        (utf16, "--score judge_a"),
+        (percent.into(), "--score judge_a"),
+        (lines.into(), "--score judge_a"),
+        (scaled.into(), "--score judge_a --scale 1..10"),
+        (long.into(), "--long --combine min"),
+    ] {
+        desk.write("saved", bytes);
+        assert_eq!(certificate(&desk, &format!("saved {flags}")), clean, "{flags}");
+    }
+}
+
+#[test]
+fn each_tier_gets_its_own_verdict() {
+    let desk = Desk::new();
+    let verdicts = |flags: &str| {
+        let found = desk.json(1, &format!("calibrate fixtures/scores.csv {flags}"));
+        items(&found["results"]).iter().map(|result| result["verdict"].as_str().unwrap().to_owned()).join(" ")
+    };
+    let two = "--engine claude=judge_a --engine openai=judge_b --alpha ONE=0.00001";
+    assert_eq!(verdicts(two), "not_applicable needs_more_rows not_applicable not_applicable");
+    desk.write("fixtures/scores.csv", format!("s,correct\n{}", "0.99,1\n0.99,0\n".repeat(500)));
+    assert_eq!(verdicts("--score s"), "unattainable");
+    assert_says(&desk.read("calibration/policy.toml"), &["threshold = \"review\""]);
+}
+
+#[test]
+fn clusters_cost_coverage_and_groups_add_up() {
+    let desk = Desk::new();
+    let [rows, clusters] = ["", "--cluster batch"].map(|flags| {
+        desk.json(0, &format!("calibrate fixtures/scores.csv --score judge_a --group topic {flags}"))
+    });
+    assert_eq!([&rows["method"], &clusters["method"]], ["ladder", "betting"]);
+    assert!(number(&clusters["results"][0]["approved"]) <= number(&rows["results"][0]["approved"]));
+    assert_eq!(items(&rows["groups"]).iter().map(|group| number(&group["rows"])).sum::<f64>(), 4000.0);
+}
+
+#[test]
+fn rows_without_a_label_are_counted_with_a_warning() {
+    let desk = Desk::new();
+    desk.write("some.csv", desk.read("fixtures/scores.csv") + "x,law,b,0.5,,,,,\n");
+    assert_says(
+        &desk.expect(0, "calibrate some.csv --score judge_a").err,
+        &["1 rows have no label", "biased"],
+    );
+}
+
+#[test]
+fn shards_of_a_calibration_join_to_the_same_report() {
+    let (desk, job) = (Desk::new(), "calibrate --decisions 60000 --alpha 0.15");
+    let whole = desk.json(0, &format!("{job} --out whole"));
+    for shard in 1..=2 {
+        desk.expect(0, &format!("{job} --shard {shard}/2 --out {shard}.json"));
+    }
+    assert_eq!(desk.json(0, "merge 1.json 2.json --out joined"), whole);
+    assert!(desk.read("joined/report.html") == desk.read("whole/report.html"));
+}
+
+#[test]
+fn a_threshold_for_several_scenarios_holds_in_the_worst() {
+    let desk = Desk::new();
+    desk.write("worse.toml", "workload.wrong_rate = 0.3");
+    let lite =
+        |inputs: &str| number(&certificate(&desk, &format!("{inputs} --decisions 100000 --alpha 0.16"))[1]);
+    assert!(lite("builtin:default worse.toml") > lite("builtin:default"));
+}
+
+#[test]
+fn a_ledger_and_its_parquet_are_calibrated_from_their_truth() {
+    let desk = Desk::new();
+    let run = desk.json(0, "run --decisions 20000 --ledger l.jsonl --parquet d.parquet");
+    let found = desk.json(0, "calibrate l.jsonl --alpha 0.3");
+    assert_eq!(found["results"][1]["current"]["wrong_approved"], run["tiers"]["ONE"]["wrong_approved"]);
+    assert_eq!(certificate(&desk, "d.parquet --score gi --label truth --alpha 0.2")[0], 20000);
+
+    desk.write("labels.csv", "id,correct\nmemt_1,1\nmemt_3,0\n");
+    let joined = desk.json(1, "calibrate fixtures/services/attestations.jsonl --labels labels.csv");
+    assert_eq!([&joined["results"][1]["rows"], &joined["unlabelled"]], [2, 2]);
+}

@@ -1,0 +1,73 @@
+//! `explore`.
+
+use crate::support::*;
+use itertools::Itertools;
+use serde_json::Value;
+
+fn ids(found: &Value) -> Vec<&str> {
+    items(&found["findings"]).iter().map(|finding| finding["id"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn it_finds_the_documented_protocols_weak_spots_and_each_reproduces() {
+    let desk = Desk::new();
+    let found = desk.json(1, "explore --out found --swarm 30");
+    for id in [
+        "monotonicity-engine_fails-lower_threshold",
+        "monotonicity-engine_fails-dissenter_gone",
+        "monotonicity-engine_fails-dissent_discarded",
+        "no_dodging-higher_tier_chosen-high_risk",
+        "no_dodging-lower_tier_chosen-no_consensus",
+    ] {
+        assert!(ids(&found).contains(&id), "{id}");
+    }
+    assert_says(&found["idle_rules"].to_string(), &["`no_consensus` never decides alone at HIVE"]);
+    for finding in items(&found["findings"]) {
+        desk.write("cases", items(&finding["cases"]).iter().join("\n"));
+        let [before, after] = json_lines(&desk.expect(0, "decide cases").out).try_into().unwrap();
+        if finding["property"] == "no_silence" {
+            assert!(
+                items(&before["channels"]).contains(&"telegram".into())
+                    && items(&after["channels"]).is_empty()
+            );
+        } else {
+            assert!(before["decision"] != "ok" && after["decision"] == "ok", "{finding}");
+        }
+    }
+    assert_eq!(desk.json(0, "test found")["passed"], ids(&found).len());
+    let page = std::fs::read_to_string(repository().join("docs/weak-spots.md")).unwrap();
+    assert_says(&page, &ids(&found));
+}
+
+#[test]
+fn it_finds_faults_planted_in_a_policy() {
+    let found = Desk::new().json(1, "explore --swarm 0 --policy builtin:hardened --set gate.publish=0.5 DVA_HIVE_HUMAN_REVIEW_CRITICAL=false");
+    let properties = items(&found["findings"]).iter().map(|finding| &finding["property"]).join(" ");
+    assert_says(&properties, &["outward_gate", "critical_meets_human"]);
+}
+
+#[test]
+fn under_the_hardened_policy_only_the_inherent_findings_remain() {
+    let page = std::fs::read_to_string(repository().join("docs/weak-spots.md")).unwrap();
+    let inherent = page
+        .split_once("## What remains")
+        .unwrap()
+        .1
+        .split('`')
+        .filter(|word| word.matches('-').count() == 2);
+    let desk = Desk::new();
+    desk.write("accepted.txt", inherent.clone().join("\n"));
+    let found = desk.json(0, "explore --policy builtin:hardened --accept accepted.txt --swarm 30");
+    assert_eq!(ids(&found), inherent.collect_vec());
+}
+
+#[test]
+fn a_users_property_that_needs_state_gives_a_scenario_that_reproduces_it() {
+    let desk = Desk::new();
+    desk.write("mine.toml", "[[properties]]\nname = 'a sound system is never halted'\nwhen.mii_path = 'fast'\nalways.decision.not = 'halted'");
+    let found = desk.json(1, "explore mine.toml --out found");
+    let finding = items(&found["findings"]).iter().find(|finding| finding["needs_state"] == true).unwrap();
+    let file = format!("found/{}.toml", finding["id"].as_str().unwrap());
+    desk.expect(0, &format!("test {file}"));
+    assert_says(&desk.expect(0, &format!("run {file}")).out, &["halted"]);
+}
