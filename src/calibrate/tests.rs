@@ -54,18 +54,18 @@ fn betting_holds_on_runs_that_share_their_luck_where_the_ladder_does_not() {
     let game = Game { alpha: ALPHA, rows_max: 40 };
     let picks = |trial| {
         let (mut histogram, mut sums) = (Histogram::default(), [RunSums::default(), RunSums::default()]);
-        for run in 0..300 {
+        for run in 0..600 {
             let severity = if uniform(trial, run, 0) < 0.4 { 2.5 } else { 0.0 };
             let rows: Vec<_> = (0..40).map(|index| row(trial, run, index, severity)).collect();
             rows.iter().for_each(|(score, right)| histogram.add(*score, *right));
             let mut points: Vec<_> =
                 rows.iter().map(|(score, right)| (grid::point(*score) as u16, *right)).collect();
-            sums[usize::from(run >= 60)].add_run(game, &mut points);
+            sums[usize::from(run >= 120)].add_run(game, &mut points);
         }
         let by_runs = betting::certified(&[Bet::new(&sums, game, DELTA, true)], DELTA).last();
         [
             by_runs,
-            ladder::certified(&histogram.curve(), 12_000, ALPHA, DELTA, 1.0).last(),
+            ladder::certified(&histogram.curve(), 24_000, ALPHA, DELTA, 1.0).last(),
             naive(&histogram, ALPHA),
         ]
     };
@@ -84,7 +84,7 @@ const STORMY: &str = r#"
 
 #[test]
 fn the_guarantee_holds_through_the_pipeline_with_drift_and_outages() {
-    let (trials, alpha) = (60, 0.25);
+    let (trials, alpha) = (60, 0.3);
     let scenario = Scenario::parse(STORMY).unwrap();
     let options = Options { alphas: vec![(None, alpha)], delta: DELTA, ..Options::default() };
     let gather = |seed: u64, decisions: u64| {
@@ -99,11 +99,11 @@ fn the_guarantee_holds_through_the_pipeline_with_drift_and_outages() {
         let full = study.plan.slot(Some(Tier::Full)).unwrap();
         (study.claim(&evidence, full, DELTA).finding().point(), evidence[0].scopes[full].candidates.clone())
     };
-    let truth = gather(0, 300_000).1.curve();
+    let truth = gather(0, 2_000_000).1.curve();
     let is_unsafe =
         |point: Option<usize>| point.is_some_and(|point| truth[point].error_rate().unwrap() > alpha);
     assert!(is_unsafe(Some(POINTS - 1)));
-    let picks: Vec<_> = (1..=trials).into_par_iter().map(|seed| gather(seed, 4000)).collect();
+    let picks: Vec<_> = (1..=trials).into_par_iter().map(|seed| gather(seed, 16_000)).collect();
     assert!(picks.iter().filter(|(point, _)| point.is_some()).count() > 50);
     assert!(within_delta(picks.iter().filter(|(point, _)| is_unsafe(*point)).count(), trials));
     assert!(!within_delta(

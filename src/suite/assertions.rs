@@ -1,6 +1,7 @@
 //! Holds every task of a scenario to its expectations, rates and properties.
 
 use super::safety::Safety;
+use crate::protocol::name::listed;
 use crate::protocol::{Name, Rule};
 use crate::scenario::spec::{Property, Rate, Spec};
 use crate::sim::{History, Merge, Played, Simulation, TaskId, merge_fields};
@@ -89,8 +90,16 @@ impl Assertions {
         for played in &history.tasks {
             let (id, seen) = (played.task.id, &played.seen);
             let with_rules = |misses: Vec<String>| {
-                let notes =
-                    played.explain(simulation).notes.into_iter().map(|note| format!("decided by {note}"));
+                let explained = played.explain(simulation);
+                let routing = explained.exercised & (Rule::R1 | Rule::R2 | Rule::R3 | Rule::R4);
+                let route = format!(
+                    "routed by {} as {}",
+                    listed(routing),
+                    crate::trace::headline(&seen.case, &seen.decision)
+                );
+                let notes = [route]
+                    .into_iter()
+                    .chain(explained.notes.iter().map(|note| format!("decided by {note}")));
                 itertools::join(misses.into_iter().chain(notes).map(|line| format!("  {line}")), "\n")
             };
             if id.run * u64::from(scenario.steps_per_run()) < EXPLAINED_MAX {

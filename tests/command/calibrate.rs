@@ -132,7 +132,7 @@ fn a_ledger_and_its_parquet_are_calibrated_from_their_truth() {
     let run = desk.json(0, "run --decisions 20000 --ledger l.jsonl --parquet d.parquet");
     let found = desk.json(0, "calibrate l.jsonl --alpha 0.3");
     assert_eq!(found["results"][1]["current"]["wrong_approved"], run["tiers"]["ONE"]["wrong_approved"]);
-    assert_eq!(certificate(&desk, "d.parquet --score gi --label truth --alpha 0.2")[0], 20000);
+    assert_eq!(certificate(&desk, "d.parquet --score gi --alpha 0.2")[0], 20000);
 
     desk.write("labels.csv", "id,correct\nmemt_1,1\nmemt_3,0\n");
     let joined = desk.json(1, "calibrate fixtures/services/attestations.jsonl --labels labels.csv");

@@ -6,8 +6,15 @@ use crate::support::*;
 #[test]
 fn a_fitted_scenario_errs_as_its_table_does() {
     let desk = Desk::new();
-    let fit = desk.json(0, &format!("fit fixtures/scores.csv {ENGINES}"));
-    assert!(items(&fit["held_out"]).iter().all(|check| check["approved"]["close"] == true));
+    // One split's halves differ by chance, so it is the mean of several that must be near zero.
+    let gaps = (1..=8).map(|seed| {
+        let fit = desk.json(0, &format!("fit fixtures/scores.csv {ENGINES} --seed {seed}"));
+        let gap = |check: &serde_json::Value| {
+            number(&check["approved"]["predicted"]) - number(&check["approved"]["held_out"])
+        };
+        items(&fit["held_out"]).iter().map(gap).sum::<f64>() / 8.0
+    });
+    assert!((gaps.sum::<f64>() / 8.0).abs() < 0.015);
     let table = desk.run(&format!("calibrate fixtures/scores.csv {ENGINES} --json")).out;
     let table = serde_json::from_str::<serde_json::Value>(&table).unwrap()["results"][2]["current"].take();
     desk.write("resampled.toml", "extends = 'fitted.toml'\n[mocks.resample]\ntable = 'fixtures/scores.csv'\nengines = { claude = 'judge_a', openai = 'judge_b', antigravity = 'judge_c', deepseek = 'judge_d', echo = 'judge_e' }");

@@ -62,16 +62,15 @@ fn as_five_engines_lite_is_unattainable() {
 #[test]
 fn a_fit_on_half_the_rows_predicts_the_other_half() {
     let desk = desk("data/scores");
-    for seed in 1..=5 {
+    let close = |seed: u64| {
         let fit = desk.json(0, &format!("fit {TABLE} {} --seed {seed}", engines(&desk)));
-        assert_eq!(items(&fit["held_out"]).len(), 8);
-        for check in items(&fit["held_out"]) {
-            assert!(
-                check["approved"]["close"] == true && check["error_rate"]["close"] == true,
-                "seed {seed}: {check}"
-            );
-        }
-    }
+        let figures =
+            items(&fit["held_out"]).iter().flat_map(|check| [&check["approved"], &check["error_rate"]]);
+        figures.filter(|figure| figure["close"] == true).count()
+    };
+    assert_eq!(close(1), 16);
+    // Even a perfect model misses a 95% interval on some splits.
+    assert!((1..=20).map(close).sum::<usize>() >= 20 * 16 * 95 / 100);
 }
 
 #[test]
