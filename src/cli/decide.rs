@@ -12,7 +12,7 @@ use crate::pipeline::{self, RunState};
 use crate::policy::Policy;
 use crate::protocol::{CaseSpec, State};
 use enumset::EnumSet;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -47,13 +47,10 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     check_apart(&args.file, args.ledger.ledger.as_deref())?;
     let mut input = BufReader::new(files::open_text(&args.file)?);
     // A first line that opens a list or an object and goes no further is one document, laid out by hand.
-    let first_line = input
-        .fill_buf()
-        .in_file(&args.file)?
-        .trim_ascii_start()
-        .split(|byte| *byte == b'\n')
-        .next()
-        .unwrap_or_default();
+    let mut head = Vec::new();
+    let mut start = input.by_ref().take(files::LINE_BYTES_MAX as u64);
+    while head.trim_ascii().is_empty() && start.read_until(b'\n', &mut head).in_file(&args.file)? > 0 {}
+    let (first_line, input) = (head.trim_ascii(), head.as_slice().chain(input));
     let is_document = first_line.starts_with(b"[")
         || serde_json::from_slice::<serde::de::IgnoredAny>(first_line).is_err_and(|error| error.is_eof());
     let blocks: Box<dyn Iterator<Item = _> + Send> =

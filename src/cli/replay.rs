@@ -48,7 +48,7 @@ pub(super) fn run(mut args: Args, global: &Global) -> Result<Status> {
         what_if: global.policy.clone(),
         trust: args.trust.as_deref().map(crate::ledger::read_public_key).transpose()?,
         tip: args.tip.clone().map(Tip::try_from).transpose().map_err(|error| error.in_file("--tip"))?,
-        keeps_scores: false,
+        ..Settings::default()
     };
     let audit = replay::audit(&args.paths, &settings)?;
     // Our own ledger is judged by the policy that it holds, so the command's overrides do not touch it.

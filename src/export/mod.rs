@@ -9,6 +9,7 @@ use crate::protocol::{CaseSpec, Decision, Verdict};
 use crate::replay::own::{Context, Entry, Ledger};
 use crate::replay::{Settings, Source};
 use std::collections::{HashMap, VecDeque};
+use std::sync::mpsc::{SyncSender, sync_channel};
 
 /// A decision joined with its review.
 pub(crate) struct Row {
@@ -120,16 +121,25 @@ pub(crate) fn rows(
             }
         })
     };
-    let mut window = Window::default();
-    let (source, _) = ledger.audit(&Settings::default(), &mut Default::default(), extract, |items| {
-        items.into_iter().for_each(|item| window.take(item));
-        if reviews_follow_at_once {
-            window.awaiting.retain(|_, index| *index + 1 == window.gone + window.rows.len());
-            window.settled = (window.gone + window.rows.len()).saturating_sub(1);
-        }
-        Some(window.ready(batch_rows, false))
-            .filter(|rows| !rows.is_empty())
-            .map_or(Ok(()), |rows| sink(context, &rows))
-    })?;
-    sink(context, &window.ready(0, true)).map(|()| source)
+    let audit = |ready: SyncSender<Vec<Row>>| {
+        let send = |rows| ready.send(rows).map_err(|_| Error::new("the export has stopped"));
+        let mut window = Window::default();
+        let settings = Settings { skips_file_hash: true, ..Settings::default() };
+        let (source, _) = ledger.audit(&settings, &mut Default::default(), extract, |items| {
+            items.into_iter().for_each(|item| window.take(item));
+            if reviews_follow_at_once {
+                window.awaiting.retain(|_, index| *index + 1 == window.gone + window.rows.len());
+                window.settled = (window.gone + window.rows.len()).saturating_sub(1);
+            }
+            Some(window.ready(batch_rows, false)).filter(|rows| !rows.is_empty()).map_or(Ok(()), send)
+        })?;
+        send(window.ready(0, true)).map(|()| source)
+    };
+    // The audit goes on while earlier rows are written.
+    let (ready, batches) = sync_channel(1);
+    std::thread::scope(|scope| {
+        let auditor = scope.spawn(|| audit(ready));
+        batches.into_iter().try_for_each(|rows| sink(context, &rows))?;
+        auditor.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

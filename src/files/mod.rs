@@ -57,11 +57,6 @@ pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// A whole file's bytes.
-pub(crate) fn map(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).in_file(path)
-}
-
 /// Each named file, and each file in a named folder, once and in name order, with whether it was named.
 /// Hidden files and folders are left out.
 pub(crate) fn walk(paths: &[std::path::PathBuf]) -> Result<Vec<(std::path::PathBuf, bool)>> {

@@ -131,7 +131,7 @@ impl Reader<'_> {
         let (mut source, mut all) =
             (Source::new(path, self.format.name, self.format.at_best), Part::default());
         if let Some(start) = list_start {
-            let bytes = files::map(path)?;
+            let bytes = std::fs::read(path).in_file(path)?;
             let (sha256, parts) = rayon::join(
                 || files::sha256_hex(&bytes),
                 || split::read_list(self, &encoding_rs::UTF_8.decode(&bytes).0, start),
@@ -140,7 +140,7 @@ impl Reader<'_> {
             parts.into_iter().for_each(|part| absorb(&mut source, &mut all, part, gi));
             source.sha256 = sha256;
         } else {
-            let mut file = HashedFile::open(path)?;
+            let mut file = HashedFile::open(path, true)?;
             let read = |block: Result<Block>| {
                 let mut part = Part::default();
                 match block {

@@ -9,12 +9,12 @@ use std::path::Path;
 
 pub(super) struct HashedFile {
     file: File,
-    hasher: Sha256,
+    hasher: Option<Sha256>,
 }
 
 impl HashedFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { file: File::open(path).in_file(path)?, hasher: Sha256::new() })
+    pub fn open(path: &Path, hashes: bool) -> Result<Self> {
+        Ok(Self { file: File::open(path).in_file(path)?, hasher: hashes.then(Sha256::new) })
     }
 
     pub fn blocks(&mut self) -> files::Blocks<impl Read + Send> {
@@ -24,14 +24,14 @@ impl HashedFile {
     /// Takes in whatever was left unread.
     pub fn sha256(mut self) -> Result<String> {
         io::copy(&mut self, &mut io::sink())?;
-        Ok(const_hex::encode(self.hasher.finalize()))
+        Ok(self.hasher.map(|hasher| const_hex::encode(hasher.finalize())).unwrap_or_default())
     }
 }
 
 impl Read for HashedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
-        self.hasher.update(&buffer[..count]);
+        self.hasher.iter_mut().for_each(|hasher| hasher.update(&buffer[..count]));
         Ok(count)
     }
 }

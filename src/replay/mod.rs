@@ -45,6 +45,8 @@ pub(crate) struct Settings {
     pub tip: Option<Tip>,
     /// Whether to keep each record's id, tier and GI, for calibration.
     pub keeps_scores: bool,
+    /// Whether to leave out our own ledger's SHA-256 as a whole file, which is a tenth of the work.
+    pub skips_file_hash: bool,
 }
 
 #[derive(Serialize)]
@@ -105,7 +107,7 @@ impl Gathered {
         if why.contains("cut short") {
             let mut source = Source::new(path, "unknown", Intactness::Broken);
             source.sha256 =
-                crate::files::map(path).map(|bytes| crate::files::sha256_hex(&bytes)).unwrap_or_default();
+                std::fs::read(path).map(|bytes| crate::files::sha256_hex(&bytes)).unwrap_or_default();
             source.report(Finding::damage(Damage::Unreadable, why).at(1, None));
             return self.sources.push(source);
         }

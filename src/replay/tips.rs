@@ -4,7 +4,7 @@ use super::exports::Export;
 use super::finding::{Damage, Finding};
 use super::formats::{CIVIC, RESERVE};
 use super::source::{Conformance, Intactness, Source};
-use crate::error::{Error, Result};
+use crate::error::{Error, InFile, Result};
 use crate::files;
 use crate::ledger::line::{GENESIS, Hash, from_hex};
 use serde::Deserialize;
@@ -49,7 +49,8 @@ struct ChainInfo {
 /// A file that holds no records and only vouches for others, with its content if that can be read.
 fn witness<T: serde::de::DeserializeOwned>(path: &Path, format: &'static str) -> Result<(Source, Option<T>)> {
     let mut source = Source::new(path, format, Intactness::Intact);
-    (source.sha256, source.conformance) = (files::sha256_hex(&files::map(path)?), Conformance::Unverifiable);
+    (source.sha256, source.conformance) =
+        (files::sha256_hex(&std::fs::read(path).in_file(path)?), Conformance::Unverifiable);
     let content = files::read_json(path)
         .inspect_err(|error| source.report(Finding::damage(Damage::Unreadable, error.cause()).at(1, None)));
     Ok((source, content.ok()))

@@ -88,3 +88,11 @@ fn a_trace_has_eleven_steps_that_agree_with_the_decision() {
         &["EchoPulse", "ZeusReport", "AtlasMap", "JadeAudit", "EveReflection", "JADE → EVE", "github"],
     );
 }
+
+#[test]
+fn decide_streams_more_than_a_document_may_hold() {
+    let desk = Desk::new();
+    let case = json!({"id": "x".repeat(9 << 20), "request": {"prompt": "hello"}});
+    desk.write("cases", format!("\n{case}\n{case}\n"));
+    assert_eq!(desk.expect(0, "decide cases").out.lines().count(), 2);
+}

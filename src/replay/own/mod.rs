@@ -49,7 +49,7 @@ impl<'a> Ledger<'a> {
             self.context.as_ref().ok(),
             settings,
         );
-        let mut file = HashedFile::open(self.path)?;
+        let mut file = HashedFile::open(self.path, !settings.skips_file_hash)?;
         let check = |block: Result<Block>| {
             let block = match block {
                 Ok(block) => block,
