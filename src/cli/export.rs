@@ -15,7 +15,8 @@ use rayon::prelude::*;
 use std::io::Write;
 use std::path::PathBuf;
 
-const ROWS_PER_TASK: usize = 256;
+/// Few enough that their text stays in the cache, and in memory that the allocator keeps.
+const ROWS_PER_TASK: usize = 64;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -117,10 +118,10 @@ fn write(
     if args.format == Shape::Csv {
         out.write_all(&decisions::csv(&[], true)).in_file(&name)?;
     }
-    export::rows(ledger, 8 * ROWS_PER_TASK, |context, rows| {
+    export::rows(ledger, 16 * ROWS_PER_TASK, |context, rows| {
         let text = |rows: &[Row]| match args.format {
             Shape::Csv => decisions::csv(&table_rows(context, rows), false),
-            shape => rows.iter().fold(Vec::with_capacity(rows.len() * 1024), |mut text, row| {
+            shape => rows.iter().fold(Vec::with_capacity(rows.len() * 1536), |mut text, row| {
                 shape.write(context, key, row, &mut text);
                 text
             }),

@@ -5,8 +5,8 @@ use super::chain::Link;
 use super::conformance::{self, Lack};
 use super::finding::{Damage, Finding};
 use super::formats::{Format, HEARTBEAT, Record};
-use super::hashing::HashedFile;
-use super::readings::GiLog;
+use super::gi_log::GiLog;
+use super::reading::{HashedFile, read_in_parallel};
 use super::source::{Intactness, Signer, Source};
 use super::split;
 use crate::error::{Error, InFile, Result};
@@ -131,7 +131,7 @@ impl Reader<'_> {
         let (mut source, mut all) =
             (Source::new(path, self.format.name, self.format.at_best), Part::default());
         if let Some(start) = list_start {
-            let bytes = std::fs::read(path).in_file(path)?;
+            let bytes = read_in_parallel(path).in_file(path)?;
             let (sha256, parts) = rayon::join(
                 || files::sha256_hex(&bytes),
                 || split::read_list(self, &encoding_rs::UTF_8.decode(&bytes).0, start),

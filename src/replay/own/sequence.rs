@@ -8,7 +8,7 @@ use crate::protocol::*;
 use crate::replay::Settings;
 use crate::replay::chain::Breaks;
 use crate::replay::finding::{Damage, Direction, Finding};
-use crate::replay::readings::GiLog;
+use crate::replay::gi_log::GiLog;
 use crate::replay::source::{Signer, Source};
 use enumset::EnumSet;
 use std::collections::HashMap;
