@@ -36,6 +36,11 @@ impl Error {
     pub(crate) fn json(error: &serde_json::Error, first_line: u64) -> Self {
         let text = error.to_string();
         let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        let cause = if cause == "expected value" {
+            "expected a JSON value, which NaN, Infinity and comments are not"
+        } else {
+            cause
+        };
         let line = first_line + (error.line() as u64).saturating_sub(1);
         Self::new(cause).at(format!("line {line}, column {}", error.column()))
     }

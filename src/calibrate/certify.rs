@@ -52,7 +52,11 @@ impl Claim<'_> {
         if self.evidence.is_empty() {
             return Finding::NotApplicable;
         }
-        let points = self.certified(self.alpha, usize::MAX);
+        let mut points = self.certified(self.alpha, usize::MAX);
+        // Data that was cut off at some gate says nothing of lower scores, so the walk ends with the data.
+        let lowest_seen =
+            self.evidence.iter().filter_map(|evidence| evidence.candidates.laxest_filled()).max();
+        points.retain(|point| Some(*point) <= lowest_seen);
         if !points.is_empty() {
             return Finding::Certified(points);
         }

@@ -106,6 +106,10 @@ impl Histogram {
             .collect()
     }
 
+    pub fn laxest_filled(&self) -> Option<usize> {
+        self.0.iter().rposition(|counts| *counts != [0, 0])
+    }
+
     pub fn total(&self) -> u64 {
         self.0.iter().flatten().sum()
     }

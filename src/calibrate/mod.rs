@@ -119,10 +119,7 @@ impl<'a> Study<'a> {
         let tier_scopes = plan.gate_scope.unwrap_or(plan.scopes.len());
         let mut results: Vec<_> =
             (0..tier_scopes).into_par_iter().map(|scope| self.result(&evidence, scope, delta)).collect();
-        let (mut proposal, mut notes) = proposal::propose(
-            &self.candidate,
-            results.iter().map(|result| (&result.subject, &result.finding)),
-        );
+        let (mut proposal, mut notes) = self.propose(&results);
         if let Some(scope) = plan.gate_scope {
             results.push(self.study_gate(scope, delta, &mut proposal, &mut notes)?);
         }
@@ -176,6 +173,31 @@ impl<'a> Study<'a> {
             proposal,
             notes,
         })
+    }
+
+    /// The proposed policy, and what a reader should know about it.
+    fn propose(&self, results: &[ScopeResult]) -> (Policy, Vec<String>) {
+        let (mut base, mut notes) = (self.candidate.clone(), Vec::new());
+        let is_fulls = |result: &ScopeResult| {
+            result.finding.point().is_some() && result.subject.tier().is_none_or(|tier| tier == Tier::Full)
+        };
+        if self.sources[0].has_bare_scores()
+            && base.consensus.degraded_discount > Score::ZERO
+            && results.iter().any(is_fulls)
+        {
+            base.consensus.degraded_discount = Score::ZERO;
+            notes.push("FULL's degraded discount would approve scores under the certified one, so the proposal removes it.".into());
+        }
+        if self.options.fit_weights {
+            notes.push("The fitted dissent gap applies at every tier, certified or not. A gap of 1 means that nobody ever dissents.".into());
+        }
+        if self.sources.len() > 1 {
+            let first = self.sources[0].provenance().name;
+            notes.push(format!("The thresholds hold in every scenario. The other figures are for {first}; the report's robustness table has the rest."));
+        }
+        let (proposal, more) =
+            proposal::propose(&base, results.iter().map(|result| (&result.subject, &result.finding)));
+        (proposal, [notes, more].concat())
     }
 
     /// The gate's curve comes from worlds of its own, with the tiers' thresholds fixed and the gate open.

@@ -84,10 +84,23 @@ impl Plan {
         // A domain with a threshold of its own is not covered by its tier's, so it gets its own claim.
         let mut domains: Vec<_> =
             policy.tiers.values().flat_map(|rules| rules.domains.0.keys().cloned()).collect();
+        if first.domains().is_none() && !(domains.is_empty() && policy.gate.domains.0.is_empty()) {
+            return Err(Error::new(
+                "the policy has thresholds by domain, and the rows' domains are not known",
+            )
+            .fix("name a table's with --group COL --per-domain, or use a policy that has none"));
+        }
+        if let (None, Some(tier)) = (tiers[0], options.alphas.iter().find_map(|(tier, _)| *tier)) {
+            return Err(Error::new(format!("a single score has no tiers, so --alpha cannot name {tier}")));
+        }
         if options.per_domain {
             let always_reviewed = |domain: &String| tiers[0].is_some() && is_high_risk_domain(policy, domain);
             domains.extend(
-                sources.iter().flat_map(|source| source.domains()).filter(|domain| !always_reviewed(domain)),
+                sources
+                    .iter()
+                    .filter_map(|source| source.domains())
+                    .flatten()
+                    .filter(|domain| !always_reviewed(domain)),
             );
         }
         domains.sort();

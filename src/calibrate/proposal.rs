@@ -39,7 +39,7 @@ pub(crate) fn propose<'a>(
     let floor = current.safe_stop.gi_floor;
     if current.safe_stop.enabled && lowest < floor {
         policy.safe_stop.gi_floor = lowest;
-        notes.push(format!("The GI floor of {floor} would mask a lower threshold (FULL's degraded discount included), so the proposal lowers it to {lowest}."));
+        notes.push(format!("The GI floor of {floor} would mask a lower threshold (after any discount at FULL), so the proposal lowers it to {lowest}."));
         // An uncertified threshold that leaned on the floor must not fall with it.
         for (tier, rules) in &mut policy.tiers {
             let domains = rules.domains.0.iter_mut().map(|(domain, bar)| (Some(domain.clone()), bar));

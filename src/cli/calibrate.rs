@@ -95,7 +95,9 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
         .filter(|path| !is_table && path.exists())
         .map(|path| recognise(path))
         .transpose()?;
-    let is_ledger = recognised.as_ref().is_some_and(|found| !matches!(found, Recognised::Other(_)));
+    let is_ledger = recognised.as_ref().is_some_and(|found| {
+        !matches!(found, Recognised::Other(_) | Recognised::Damaged(_) | Recognised::Empty)
+    });
     if !is_table && (args.group.is_some() || args.cluster.is_some() || args.combine.is_some())
         || !is_ledger && args.labels.is_some()
     {
@@ -123,7 +125,15 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
                 Some(_) => Box::new(ForeignRecords::new(path, labels)?),
                 None => Box::new(table(args, path, scenario.spec.seed.0, &options)?),
             };
-            let calibration = Study::new(&[&*source], scenario.policy(), &options)?.run()?;
+            let mut calibration = Study::new(&[&*source], scenario.policy(), &options)?.run()?;
+            let on_own_scale = calibration.results.iter().filter_map(|result| {
+                let least = args.table.scale?.of(result.finding.threshold()?);
+                Some(format!(
+                    "On the table's own scale, the threshold for {} is {least}. Do not round it down.",
+                    result.subject
+                ))
+            });
+            calibration.notes.splice(..0, on_own_scale);
             finish(&calibration, &recipe(scenario.overrides()), args.out.as_deref(), global)
         }
         _ => Err(Error::new(

@@ -51,7 +51,9 @@ fn whole_number(text: &str) -> Result<u64, &'static str> {
 }
 
 pub(super) fn probability(text: &str) -> Result<f64, &'static str> {
-    text.parse()
+    text.strip_suffix('%')
+        .map_or(text.into(), |percent| format!("{percent}e-2"))
+        .parse()
         .ok()
         .filter(|value| (1e-9..1.0).contains(value))
         .ok_or("expected a number above 0 and under 1")
@@ -173,7 +175,7 @@ pub(super) struct TableOptions {
     pub label: Option<String>,
     /// The range that the scores are in, such as 1..10
     #[arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)]
-    scale: Option<Scale>,
+    pub scale: Option<Scale>,
     /// Read one row for each item and judge, from these three columns; scores are then named by judge
     #[arg(long, value_name = "ID,JUDGE,SCORE", num_args = 0..=1, require_equals = false, default_missing_value = "id,judge,score", value_parser = long_columns)]
     pub long: Option<Long>,

@@ -31,6 +31,9 @@ pub(super) struct Args {
     /// A file of kinds of finding that do not fail the audit, one a line, such as `fork` or `critical H1 laxer`
     #[arg(long, value_name = "FILE")]
     accept: Option<PathBuf>,
+    /// With --policy, exit 1 unless that policy gives every decision of our own ledger too
+    #[arg(long)]
+    fail_if_changed: bool,
     /// Show one record, counted from 1
     #[arg(long, value_name = "N")]
     record: Option<u64>,
@@ -40,6 +43,9 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(mut args: Args, global: &Global) -> Result<Status> {
+    if args.fail_if_changed && global.policy.is_none() {
+        return Err(Error::new("--fail-if-changed needs --policy"));
+    }
     let scenario = global.scenario(None)?;
     let accepted = args.accept.as_deref().map(read_accepted).transpose()?.unwrap_or_default();
     args.paths.extend(args.tip.take_if(|tip| Path::new(tip).is_file()).map(PathBuf::from));
@@ -83,7 +89,8 @@ pub(super) fn run(mut args: Args, global: &Global) -> Result<Status> {
             paragraphs(&audit).into_iter().chain(tail).collect()
         })?,
     }
-    Ok(Status::fine_if(new.is_empty()))
+    let differs = audit.what_if.as_ref().is_some_and(|what_if| what_if.changed + what_if.undetermined > 0);
+    Ok(Status::fine_if(new.is_empty() && !(args.fail_if_changed && differs)))
 }
 
 fn read_accepted(path: &Path) -> Result<Vec<String>> {

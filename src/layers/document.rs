@@ -25,7 +25,13 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&path.display().to_string(), &files::read_text(path)?)
+        let text = files::read_text(path)?;
+        if text.trim().is_empty() {
+            return Err(Error::new("the file is empty")
+                .fix("to mean the defaults, write `format = 1`")
+                .in_file(path));
+        }
+        Self::parse(&path.display().to_string(), &text)
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {

@@ -9,8 +9,9 @@ use crate::protocol::{Engine, Name};
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-/// Tables of relative shares: naming some entries means that the others do not occur.
-const REPLACED: [&str; 5] = ["kinds", "risks", "intents", "domains", "confidence"];
+/// Tables of relative shares: naming some entries means that the others do not occur. Any table
+/// of domains is replaced whole too, or no later layer could take a domain's threshold away.
+const REPLACED: [&str; 4] = ["kinds", "risks", "intents", "confidence"];
 /// Lists that add to the ones they extend. The newer entries come first.
 const JOINED: [&str; 2] = ["faults", "properties"];
 
@@ -166,5 +167,5 @@ pub(crate) fn changes(table: &Table, base: &Table, parent: Option<&str>) -> Tabl
 }
 
 fn is_replaced(parent: Option<&str>, key: &str) -> bool {
-    parent == Some("workload") && REPLACED.contains(&key)
+    key == "domains" || parent == Some("workload") && REPLACED.contains(&key)
 }

@@ -1,6 +1,6 @@
 //! Values of a policy that carry a rule of their own.
 
-use crate::protocol::{Engine, Score, ScoreOr};
+use crate::protocol::{Engine, Score, ScoreOr, domain_name};
 use enumset::EnumSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -127,10 +127,10 @@ impl<V: Copy> ByDomain<V> {
 
 impl<V> From<BTreeMap<String, V>> for ByDomain<V> {
     fn from(map: BTreeMap<String, V>) -> Self {
-        Self(map.into_iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect())
+        Self(map.into_iter().map(|(name, value)| (domain_name(&name), value)).collect())
     }
 }
 
 pub(super) fn lower_case<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    Ok(Vec::<String>::deserialize(from)?.iter().map(|name| name.trim().to_lowercase()).collect())
+    Ok(Vec::<String>::deserialize(from)?.iter().map(|name| domain_name(name)).collect())
 }

@@ -9,6 +9,11 @@ use serde::Deserialize;
 /// A value for each of the five MII components.
 pub type Components = EnumMap<Component, Score>;
 
+/// The form in which domains are compared.
+pub(crate) fn domain_name(written: &str) -> String {
+    written.trim().to_lowercase()
+}
+
 /// A classified request.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Request {

@@ -49,12 +49,12 @@ pub struct RequestSpec {
     pub risk: Option<Risk>,
     pub tier: Option<Tier>,
     pub intent: Option<Intent>,
-    #[serde(deserialize_with = "domain_name")]
+    #[serde(deserialize_with = "read_domain")]
     pub domain: Option<String>,
 }
 
-fn domain_name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    Ok(Option::<String>::deserialize(from)?.map(|name| name.trim().to_lowercase()))
+fn read_domain<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.as_deref().map(domain_name))
 }
 
 impl CaseSpec {

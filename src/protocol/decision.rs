@@ -152,6 +152,16 @@ impl Decision {
 }
 
 impl Outcome {
+    /// How hard it is for such a decision to be released.
+    pub(crate) fn strictness(self) -> u8 {
+        match self {
+            Self::Ok => 0,
+            Self::NeedsHumanReview => 1,
+            Self::SafeStop | Self::Blocked => 2,
+            Self::Error | Self::Halted | Self::Refused => 3,
+        }
+    }
+
     /// Rule H3.
     #[inline]
     pub(crate) fn released(self, human: Option<Verdict>) -> bool {

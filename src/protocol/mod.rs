@@ -8,6 +8,7 @@ mod rule;
 mod score;
 mod words;
 
+pub(crate) use case::domain_name;
 pub use case::{Case, Components, Origin, Request, Signal};
 pub use case_spec::{CaseSpec, Given, Reply, RequestSpec, SignalLevel, Velocity};
 pub use decision::{Decision, Integrity, Panel, Route, SafeStop, Scoring};

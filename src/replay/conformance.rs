@@ -26,6 +26,8 @@ pub(crate) struct Claims {
     pub gi: Option<Score>,
     pub released: bool,
     pub by_human: bool,
+    /// The record does not say whether a human released it.
+    pub may_be_by_human: bool,
     pub refused: bool,
     /// The engines that answered, and those that may have without being listed.
     pub engines: Option<(EnumSet<Engine>, EnumSet<Engine>)>,
@@ -93,6 +95,8 @@ pub(crate) struct Audited {
     pub lacks: EnumSet<Lack>,
     /// Whether any rule could be applied.
     pub checked: bool,
+    /// It is a breach unless a human released it, which the record does not say.
+    pub in_doubt: bool,
 }
 
 pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
@@ -102,7 +106,11 @@ pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
         auditor.found.lacks |= Lack::Integrity | Lack::Agents | Lack::Gi;
         auditor.stated_values();
         if claims.released && !claims.by_human {
+            let certain = auditor.found.findings.len();
             auditor.approval();
+            if claims.may_be_by_human && auditor.found.findings.drain(certain..).next().is_some() {
+                (auditor.found.in_doubt, auditor.found.lacks) = (true, auditor.found.lacks | Lack::Holding);
+            }
         } else {
             auditor.found.lacks |= Lack::Holding;
         }

@@ -28,16 +28,6 @@ impl Direction {
     }
 }
 
-/// How hard it is for a decision to be released.
-pub(crate) fn strictness(outcome: Outcome) -> u8 {
-    match outcome {
-        Outcome::Ok => 0,
-        Outcome::NeedsHumanReview => 1,
-        Outcome::SafeStop | Outcome::Blocked => 2,
-        Outcome::Error | Outcome::Halted | Outcome::Refused => 3,
-    }
-}
-
 /// Every code that a finding can have.
 pub(crate) fn codes() -> impl Iterator<Item = &'static str> + Clone {
     [Damage::NAMES, Reason::NAMES, Outcome::NAMES].into_iter().flatten().copied()

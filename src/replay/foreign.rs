@@ -7,7 +7,7 @@ use super::finding::{Damage, Finding};
 use super::formats::{Format, HEARTBEAT, Record};
 use super::gi_log::GiLog;
 use super::reading::{HashedFile, read_in_parallel};
-use super::source::{Intactness, Signer, Source};
+use super::source::{Conformance, Intactness, Signer, Source};
 use super::split;
 use crate::error::{Error, InFile, Result};
 use crate::files::{self, Block};
@@ -57,6 +57,7 @@ pub(crate) struct Part {
     gi: Vec<(Option<i64>, u64, f64)>,
     lacks: Vec<(EnumSet<Lack>, u64)>,
     checked: bool,
+    in_doubt: bool,
     unhashed: u64,
     signed: u64,
     untrusted: Option<u64>,
@@ -90,10 +91,18 @@ impl Reader<'_> {
                 .push(Finding::damage(Damage::Hash, "an edit: the hash is not that of the record's content")),
             None => part.unhashed += 1,
         }
+        let is_chained = self.format.at_best == Intactness::Intact;
+        if is_chained && link.is_none() && findings.is_empty() {
+            findings.push(Finding::damage(
+                Damage::Link,
+                "it names no parent: its previous hash is not 64 lower-case hex digits",
+            ));
+        }
         if let Some(claims) = &claims {
             let audited = conformance::audit(&self.settings.policy, claims);
             findings.extend(audited.findings);
             part.checked |= audited.checked;
+            part.in_doubt |= audited.in_doubt;
             count_lacks(&mut part.lacks, audited.lacks, 1);
         }
         part.signed += u64::from(signed_by.is_some());
@@ -110,7 +119,7 @@ impl Reader<'_> {
                 Score::clamped(gi),
             ));
         }
-        if self.format.at_best == Intactness::Intact {
+        if is_chained {
             part.chain.ids.push_str(id.as_deref().unwrap_or_default());
             part.chain.records.push(Chained { link, time_ms, id_end: part.chain.ids.len() });
         } else if self.format.name == HEARTBEAT.name {
@@ -175,6 +184,9 @@ impl Reader<'_> {
                 .unchecked
                 .insert("Every rule of the protocol: the records are not decisions", source.records);
         }
+        if all.in_doubt {
+            source.conformance = source.conformance.max(Conformance::Unverifiable);
+        }
         if all.unhashed > 0 {
             source.weaken(Intactness::Unverifiable);
             source.unchecked.insert("Integrity: the record has no hash that can be checked", all.unhashed);
@@ -186,11 +198,11 @@ impl Reader<'_> {
                 Signer::Unchecked
             };
         }
-        if let Some(record) = all.untrusted.filter(|_| self.format.name == super::formats::CIVIC_ENTRY.name) {
+        if let Some(record) = all.untrusted {
             source.report(
                 Finding::damage(
                     Damage::Signature,
-                    "this is the first entry that the trusted key did not sign",
+                    "this is the first record that the trusted key did not sign",
                 )
                 .at(record, None),
             );
@@ -225,6 +237,7 @@ pub(crate) fn absorb(source: &mut Source, all: &mut Part, part: Part, gi: &mut G
     all.beats.extend(part.beats);
     all.scored.extend(part.scored);
     all.unhashed += part.unhashed;
+    all.in_doubt |= part.in_doubt;
     all.signed += part.signed;
     all.untrusted = all.untrusted.or(part.untrusted.map(|record| before + record));
     all.caveat = all.caveat.or(part.caveat);

@@ -3,7 +3,7 @@
 
 mod chain;
 mod conformance;
-mod exports;
+mod copies;
 pub(crate) mod finding;
 pub(crate) mod foreign;
 pub(crate) mod formats;
@@ -21,7 +21,7 @@ pub(crate) mod what_if;
 pub(crate) use source::{Conformance, Intactness, Signer, Source};
 pub(crate) use tips::Tip;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, InFile, Result};
 use crate::policy::{Policy, sources};
 use crate::protocol::{Score, Tier};
 use finding::{Damage, Finding, FindingKind};
@@ -90,7 +90,15 @@ pub(crate) fn audit(paths: &[PathBuf], settings: &Settings) -> Result<Audit> {
                     .fix("docs/audit.md lists the formats that replay reads")
                     .in_file(path));
             }
+            Recognised::Empty if is_named => return Err(Error::new("it is empty").in_file(path)),
+            Recognised::Empty
+                if ["json", "jsonl", "ndjson", "dat"].contains(&&*crate::files::extension(&path)) =>
+            {
+                all.add_damaged(&path, "it is empty".into())?
+            }
+            Recognised::Empty => all.skip(&path, "it is empty".into()),
             Recognised::Other(why) => all.skip(&path, why),
+            Recognised::Damaged(why) => all.add_damaged(&path, why)?,
             Recognised::OwnLedger => all.add_own(&path, settings)?,
             Recognised::Lines(format) => all.add_foreign(&path, Reader { format, settings }, None)?,
             Recognised::List(format, start) => {
@@ -103,16 +111,16 @@ pub(crate) fn audit(paths: &[PathBuf], settings: &Settings) -> Result<Audit> {
 }
 
 impl Gathered {
-    /// A file that is cut short may have been a record, which must not vanish in silence.
     fn skip(&mut self, path: &Path, why: String) {
-        if why.contains("cut short") {
-            let mut source = Source::new(path, "unknown", Intactness::Broken);
-            source.sha256 =
-                std::fs::read(path).map(|bytes| crate::files::sha256_hex(&bytes)).unwrap_or_default();
-            source.report(Finding::damage(Damage::Unreadable, why).at(1, None));
-            return self.sources.push(source);
-        }
         self.skipped.push(Skipped { file: path.display().to_string(), why });
+    }
+
+    fn add_damaged(&mut self, path: &Path, why: String) -> Result<()> {
+        let mut source = Source::new(path, "unknown", Intactness::Broken);
+        source.sha256 = reading::HashedFile::open(path, true)?.sha256().in_file(path)?;
+        source.report(Finding::damage(Damage::Unreadable, why).at(1, None));
+        self.sources.push(source);
+        Ok(())
     }
 
     fn add_own(&mut self, path: &Path, settings: &Settings) -> Result<()> {
@@ -153,8 +161,8 @@ impl Gathered {
     }
 
     fn finish(mut self, paths: &[PathBuf], settings: &Settings) -> Result<Audit> {
-        let exports = exports::Export::group(std::mem::take(&mut self.chains), &self.sources);
-        exports::check(&exports, &mut self.sources);
+        let exports = copies::Export::group(std::mem::take(&mut self.chains), &self.sources);
+        copies::check(&exports, &mut self.sources);
         if let Some(Tip(tip)) =
             settings.tip.filter(|tip| !self.holds_tip && !exports.iter().any(|export| export.holds(&tip.0)))
         {
@@ -233,6 +241,10 @@ impl Audit {
         counts
             .into_iter()
             .map(|(what, records)| format!("{what} ({records} of {} records)", self.records()))
+            .chain(
+                (!self.skipped.is_empty())
+                    .then(|| format!("Files that were skipped: {}", self.skipped.len())),
+            )
             .collect()
     }
 

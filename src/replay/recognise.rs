@@ -19,6 +19,9 @@ pub(crate) enum Recognised {
     List(&'static Format, usize),
     Manifest,
     ChainInfo,
+    /// It may have been a record, and what is wrong with it.
+    Damaged(String),
+    Empty,
     /// Not a ledger, and why.
     Other(String),
 }
@@ -31,7 +34,11 @@ pub(crate) fn recognise(path: &Path) -> Result<Recognised> {
             .filter(|line| line.starts_with(b"{"))
             .take(RECORDS_TRIED)
     };
-    if head.starts_with(br#"{"type":"header","dvasim_ledger""#)
+    // A ledger that was parsed and written again is a broken one, and not some other file.
+    let is_header = first_object(&head[usize::from(head.starts_with(b"["))..])
+        .is_some_and(|first| first.contains_key("dvasim_ledger"));
+    if is_header
+        || head.starts_with(br#"{"type":"header","dvasim_ledger""#)
         || lines().any(|line| Line::split(line).is_some())
     {
         return Ok(Recognised::OwnLedger);
@@ -54,19 +61,21 @@ pub(crate) fn recognise(path: &Path) -> Result<Recognised> {
         first if has(first, "chain_length") && has(first, "latest_hash") => Recognised::ChainInfo,
         _ => match objects.find_map(|object| format_of(&object)) {
             Some(format) => Recognised::List(format, start),
-            None if head.trim_ascii().is_empty() => Recognised::Other("it is empty".into()),
+            None if head.trim_ascii().is_empty() => Recognised::Empty,
             None => match serde_json::from_slice::<serde::de::IgnoredAny>(&head) {
-                Err(error)
-                    if head.trim_ascii_start().starts_with(b"{")
-                        && error.is_eof()
-                        && head.len() < HEAD_BYTES as usize =>
-                {
-                    Recognised::Other(format!("it is JSON that is cut short ({error})"))
+                Err(error) if head.trim_ascii_start().starts_with(b"{") && is_damage(&head, &error) => {
+                    Recognised::Damaged(format!("it is JSON that is damaged or cut short ({error})"))
                 }
                 _ => Recognised::Other("its content is no ledger format that dvasim knows".into()),
             },
         },
     })
+}
+
+/// A whole file that ends too soon, or one broken object with a time, as every record has.
+fn is_damage(head: &[u8], error: &serde_json::Error) -> bool {
+    let is_timed = first_object(head).is_none() && memchr::memmem::find(head, b"\"timestamp\"").is_some();
+    head.len() < HEAD_BYTES as usize && (error.is_eof() || is_timed)
 }
 
 fn format_of(record: &Map<String, Value>) -> Option<&'static Format> {

@@ -38,11 +38,13 @@ pub(super) fn read_list(reader: &Reader, text: &str, start: usize) -> Vec<Part> 
         parts.push(part);
         reached = end;
     }
-    if start > 0 {
-        let records = parts.iter().map(|part| part.records).sum();
-        let findings = check_envelope(&text[..start], &text[reached..], records).into_iter().collect();
-        parts.push(Part::of_findings(findings));
-    }
+    let (records, rest) = (parts.iter().map(|part| part.records).sum(), &text[reached..]);
+    let finding = match start {
+        0 if rest.is_empty() => None,
+        0 => Some(serde_json::from_str::<IgnoredAny>(rest).err().map_or_else(appended, leftover)),
+        _ => check_envelope(&text[..start], rest, records),
+    };
+    parts.push(Part::of_findings(finding.into_iter().collect()));
     parts
 }
 
@@ -78,7 +80,7 @@ impl List<'_> {
                         .or_else(|| self.guess_from(at + 1))
                         .or((!error.is_eof()).then_some(self.text.len()))
                     else {
-                        return (part, self.text.len());
+                        return (part, at);
                     };
                     self.reader.add(&mut part, Err(Error::json(&error, 1).cause().to_owned()));
                     end
@@ -90,16 +92,26 @@ impl List<'_> {
     }
 }
 
-/// What surrounds the array must be whole, and its count must be the number of records.
+fn appended() -> Finding {
+    Finding::damage(Damage::Unreadable, "appended or damaged data follows this record")
+}
+
+fn leftover(error: serde_json::Error) -> Finding {
+    if error.is_eof() {
+        Finding::damage(Damage::Truncated, "a cut tail: the file ends too soon after this record")
+    } else {
+        appended()
+    }
+}
+
+/// What surrounds the array must be whole, hold no other events, and count the records rightly.
 fn check_envelope(before: &str, after: &str, records: u64) -> Option<Finding> {
     match serde_json::from_str::<serde_json::Value>(&[before, after].concat()) {
-        Err(error) if error.is_eof() => Some(Finding::damage(
-            Damage::Truncated,
-            "a cut tail: the file ends inside its list, after this record",
+        Err(error) => Some(leftover(error)),
+        Ok(envelope) if envelope["events"].get(0).is_some() => Some(Finding::damage(
+            Damage::Unreadable,
+            "the file has a second list of events, which another reader would take",
         )),
-        Err(_) => {
-            Some(Finding::damage(Damage::Unreadable, "appended or damaged data follows the last record"))
-        }
         Ok(envelope) => (envelope.get("count")?.as_u64().filter(|count| *count != records)).map(|count| {
             let kind = if count > records { Damage::Truncated } else { Damage::Mismatch };
             Finding::damage(kind, format!("the file says that it has {count} records, and has {records}"))

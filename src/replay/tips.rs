@@ -1,6 +1,6 @@
 //! Checks chains against what is held elsewhere: a manifest, the service's info file, or a bare tip.
 
-use super::exports::Export;
+use super::copies::Export;
 use super::finding::{Damage, Finding};
 use super::formats::{CIVIC, RESERVE};
 use super::source::{Conformance, Intactness, Source};

@@ -1,6 +1,6 @@
 //! Which recorded decisions another policy would change.
 
-use super::finding::{Direction, strictness};
+use super::finding::Direction;
 use super::own::Decided;
 use crate::pipeline;
 use crate::policy::{Override, Policy};
@@ -47,13 +47,21 @@ pub(super) struct Redecided {
     halt_differs: bool,
 }
 
+/// What a new decision needs that the recorded one never asked for.
+pub(crate) fn unrecorded(old: &Decision, new: &Decision) -> Option<(Rule, String)> {
+    let unasked = new.panel.asked - old.panel.asked;
+    if !unasked.is_empty() {
+        return Some((Rule::E0, format!("it needs {}, which was never asked", name::listed(unasked))));
+    }
+    (new.flags - old.flags)
+        .contains(Flag::Retried)
+        .then(|| (Rule::E1, "it needs a retry that was never made".into()))
+}
+
 pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Decided) -> Redecided {
     let new = pipeline::decide(other, old.case, &old.met);
-    let unasked = new.panel.asked - old.decision.panel.asked;
-    let change = if !unasked.is_empty() {
-        Some((None, Rule::E0, format!("it needs {}, which was never asked", name::listed(unasked))))
-    } else if new.flags.contains(Flag::Retried) && !old.decision.flags.contains(Flag::Retried) {
-        Some((None, Rule::E1, "it needs a retry that was never made".into()))
+    let change = if let Some((rule, why)) = unrecorded(old.decision, &new) {
+        Some((None, rule, why))
     } else if old.met.state == State::Halted && recorded.integrity != other.integrity {
         Some((None, Rule::M5, "it met a halt that the other policy might not have made".into()))
     } else {
@@ -63,7 +71,7 @@ pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Dec
             let note = pipeline::deciding_note(
                 &sides[0],
                 &sides[1],
-                strictness(new.outcome) >= strictness(old.decision.outcome),
+                new.outcome.strictness() >= old.decision.outcome.strictness(),
             );
             (
                 Some(new.outcome),
@@ -93,7 +101,7 @@ impl WhatIf {
         let Some((to, rule, why)) = change else { return };
         *if to.is_some() { &mut self.changed } else { &mut self.undetermined } += 1;
         let direction =
-            to.map_or("undetermined", |to| Direction::of(strictness(to), strictness(from)).name());
+            to.map_or("undetermined", |to| Direction::of(to.strictness(), from.strictness()).name());
         *self.by_rule.entry(direction).or_default().entry(rule).or_default() += 1;
         if self.changes.len() < LISTED_MAX {
             self.changes.push(Change { file: file.into(), record, id, from, to, direction, rule, why });

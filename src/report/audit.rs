@@ -27,18 +27,18 @@ pub(crate) fn answers(audit: &Audit) -> Sheet {
     };
     let conformance_means = match conformance {
         Conformance::Conforms => "no breach of any rule that could be checked",
-        Conformance::Unverifiable => "there are files on which no rule could be checked",
+        Conformance::Unverifiable => "some files do not give the facts to judge by",
         Conformance::Breached => "see the findings",
     };
     let signer_means = match signer {
         Signer::Trusted => "signed by the trusted key",
-        Signer::Unchecked => "signed, but not shown to be by a key that you trust",
+        Signer::Unchecked => "signed, but damaged or not shown to be by a key that you trust",
         Signer::None => "there are files with no signature that holds",
     };
     let unchecked = match audit.unchecked().len() {
         0 => row!["What was not checked?", "nothing", ""],
         kinds => {
-            row!["What was not checked?", format!("{kinds} kinds"), "listed below, and not counted as passed"]
+            row!["What was not checked?", counted(kinds, "kind"), "listed below, and not counted as passed"]
         }
     };
     let rows = [
@@ -64,8 +64,8 @@ pub(crate) fn summary(audit: &Audit) -> String {
         format!("{} files", count(audit.sources.len()))
     };
     format!(
-        "{} records in {files} ({}).{}",
-        count(audit.records()),
+        "{} in {files} ({}).{}",
+        counted(audit.records(), "record"),
         audit.format(),
         if gi.count > 0 { &spread } else { "" }
     )
@@ -128,7 +128,7 @@ pub(crate) fn history(history: &History) -> (Vec<String>, Sheet) {
             "Readings that reach each threshold: {passing}; the publish gate {}.",
             count(history.passing_publish_gate)
         ),
-        format!("GI enters the halt band {} times.", count(history.entries_into_halt)),
+        format!("GI enters the halt band {}.", counted(history.entries_into_halt, "time")),
         format!(
             "There are {} gaps of over two hours.{longest} A reading stands for two hours at most.",
             count(history.gaps.len())
@@ -181,7 +181,13 @@ fn gi_figure(audit: &Audit, gate: f64) -> Option<String> {
             .collect_vec();
         let (first, last) = points.iter().map(|point| point.0).minmax().into_option().unwrap_or_default();
         let lowest = (points.iter().map(|point| point.1).fold(gate, f64::min) * 10.0).floor() / 10.0;
-        let shown = if last - first > 3.0 * 86_400_000.0 { 5..10 } else { 11..19 };
+        let shown = if last - first > 3.0 * 86_400_000.0 {
+            5..10
+        } else if last - first > 600_000.0 {
+            11..16
+        } else {
+            11..19
+        };
         let x = match is_timed {
             true => Axis::new(
                 &format!("Time (UTC), from {}", timestamp(first as i64).get(..10).unwrap_or_default()),

@@ -7,30 +7,37 @@ use super::page::{page, reproduction};
 use super::{Bundle, Recipe, Sheet, row};
 use crate::error::Result;
 use crate::protocol::{Name, Score, Tier};
-use crate::research::learn::{Cycle, InForce};
+use crate::research::learn::{Cycle, InForce, TierCycle};
 use itertools::Itertools;
 use maud::html;
 
 pub(crate) fn summary(cycles: &[Cycle]) -> &'static str {
     if cycles[0].applied {
-        "Each proposal is in force in the next cycle. Its guarantee is for the cycle whose labels certified it, so while the world drifts the loop runs one cycle behind."
+        "Each proposal is in force in the next cycle. Its guarantee is for the cycle whose labels certified it, so while the world drifts the loop runs at least one cycle behind. Each tier shows its threshold, its true error rate against alpha, and that rate under the fixed policy. A * marks a threshold that the last cycle did not certify."
     } else {
-        "Proposals were recorded and not applied, so the learned policy is the fixed one. To close the loop, set `learn.apply = true`."
+        "Proposals were recorded and not applied, so the learned policy is the fixed one. To close the loop, set `learn.apply = true`. A * marks an uncertified threshold."
     }
 }
 
 pub(crate) fn table(cycles: &[Cycle]) -> Sheet {
-    let header = ["Cycle"]
-        .into_iter()
-        .chain(Tier::NAMES.iter().flat_map(|tier| [*tier, "error", "if fixed"]))
-        .collect_vec();
-    let line = |cycle: &Cycle| {
-        let tiers = cycle.tiers.values().flat_map(|tier| {
-            row![tier.learned.threshold, percent(tier.learned.error_rate), percent(tier.fixed.error_rate)]
+    let of_tier = |(tier, found): (Tier, &TierCycle)| {
+        row![tier, format!("vs {}", exact_percent(found.alpha)), "if fixed"]
+    };
+    let header = row!["Cycle"].into_iter().chain(cycles[0].tiers.iter().flat_map(of_tier)).collect_vec();
+    let line = |(index, cycle): (usize, &Cycle)| {
+        let before = index.checked_sub(1).map(|before| &cycles[before]).filter(|before| before.applied);
+        let tiers = cycle.tiers.iter().flat_map(|(tier, found)| {
+            let stands = found.learned.threshold.score().is_none()
+                || before.is_some_and(|before| before.tiers[tier].verdict == "certified");
+            row![
+                format!("{}{}", found.learned.threshold, if stands { "" } else { "*" }),
+                percent(found.learned.error_rate),
+                percent(found.fixed.error_rate)
+            ]
         });
         row![cycle.cycle].into_iter().chain(tiers).collect()
     };
-    Sheet::new(&header, cycles.iter().map(line))
+    Sheet::new(&header.iter().map(String::as_str).collect_vec(), cycles.iter().enumerate().map(line))
 }
 
 fn proposals(cycles: &[Cycle]) -> Sheet {
@@ -66,7 +73,7 @@ fn proposals(cycles: &[Cycle]) -> Sheet {
 
 fn by_cycle(cycles: &[Cycle], label: &str, value: fn(&InForce) -> Option<f64>) -> Option<String> {
     let panel = |tier: &Tier| {
-        let points = |pick: fn(&crate::research::learn::TierCycle) -> InForce| {
+        let points = |pick: fn(&TierCycle) -> InForce| {
             cycles
                 .iter()
                 .filter_map(|cycle| Some((cycle.cycle.into(), value(&pick(&cycle.tiers[*tier]))?)))

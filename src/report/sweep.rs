@@ -28,16 +28,26 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
+/// The one tier whose settings are varied, if there is one. Totals over all tiers would hide its trend.
+fn focus(axes: &[Axis]) -> Option<Tier> {
+    let tiers =
+        axes.iter().filter_map(|axis| Tier::find(axis.key.split_once("tiers.")?.1.split('.').next()?));
+    tiers.dedup().exactly_one().ok()
+}
+
+fn shown(cell: &Cell, focus: Option<Tier>) -> &Totals {
+    focus.map_or(&cell.all, |tier| &cell.tiers[tier])
+}
+
 pub(crate) fn table(axes: &[Axis], cells: &[Cell]) -> Sheet {
-    let header = axes
-        .iter()
-        .map(|axis| axis.key.as_str())
-        .chain(["Auto-approved", "Wrong approvals", "Error rate"])
-        .collect_vec();
-    let line = |Cell { values, all, .. }: &Cell| {
+    let (focus, keys) = (focus(axes), axes.iter().map(|axis| axis.key.as_str()));
+    let header = keys.chain(["Tier", "Auto-approved", "Wrong approvals", "Error rate"]).collect_vec();
+    let line = |cell: &Cell| {
+        let (totals, [approved, wrong]) =
+            (shown(cell, focus), MEASURES.map(|(_, measure)| percent(measure(shown(cell, focus)))));
         [
-            values.iter().map(text).collect(),
-            row![percent(MEASURES[0].1(all)), count(all.wrong_approved), percent(MEASURES[1].1(all))],
+            cell.values.iter().map(text).collect(),
+            row![focus.map_or("all", Tier::name), approved, count(totals.wrong_approved), wrong],
         ]
         .concat()
     };
@@ -87,15 +97,24 @@ fn curves(axis: &Axis, cells: &[Cell], (title, measure): Measure) -> Panel {
     )
 }
 
-fn heat_map([across, up]: [&Axis; 2], cells: &[Cell], (title, measure): Measure) -> Panel {
-    let (least, most) =
-        cells.iter().filter_map(|cell| measure(&cell.all)).minmax().into_option().unwrap_or_default();
+fn heat_map(
+    [across, up]: [&Axis; 2],
+    focus: Option<Tier>,
+    cells: &[Cell],
+    (title, measure): Measure,
+) -> Panel {
+    let (least, most) = cells
+        .iter()
+        .filter_map(|cell| measure(shown(cell, focus)))
+        .minmax()
+        .into_option()
+        .unwrap_or_default();
     let around = |index: usize| index as f64 - 0.5..index as f64 + 0.5;
     let shade = |(index, cell): (usize, &Cell)| {
         Some((
             around(index / up.values.len()),
             around(index % up.values.len()),
-            (measure(&cell.all)? - least) / (most - least).max(1e-12),
+            (measure(shown(cell, focus))? - least) / (most - least).max(1e-12),
         ))
     };
     let title = format!("{title}: {} to {}", percent(least), percent(most));
@@ -109,8 +128,8 @@ pub(crate) fn bundle(axes: &[Axis], cells: &[Cell], recipe: &Recipe) -> Result<B
     let mut bundle = Bundle::default();
     let (panels, caption) = match axes {
         [across, up] => (
-            MEASURES.map(|measure| heat_map([across, up], cells, measure)),
-            "Over all tiers. Darker is higher, within the range in each title.",
+            MEASURES.map(|measure| heat_map([across, up], focus(axes), cells, measure)),
+            "For the tier that the table names. Darker is higher, within the range in each title.",
         ),
         _ => (MEASURES.map(|measure| curves(&axes[0], cells, measure)), "By effective tier."),
     };

@@ -4,7 +4,6 @@ use crate::error::{Error, Result};
 use crate::pipeline::deciding_note;
 use crate::protocol::name::names;
 use crate::protocol::*;
-use crate::replay::finding::strictness;
 use crate::scenario::Scenario;
 use crate::sim::{History, Listener, Merge, Simulation, Task, TaskId, Worlds, engine_calls};
 use crate::stats::{Interval, Ratio};
@@ -159,7 +158,7 @@ fn example<'a>(sides: &'a [Simulation<'a>; 2], (run, step): (u64, u32)) -> Optio
     let note = deciding_note(
         &before,
         &after,
-        strictness(b.seen.decision.outcome) >= strictness(a.seen.decision.outcome),
+        b.seen.decision.outcome.strictness() >= a.seen.decision.outcome.strictness(),
     );
     Some(format!("{id}, a {} answer: {}", if a.task.right { "right" } else { "wrong" }, name::listed(note)))
 }

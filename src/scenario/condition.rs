@@ -134,7 +134,7 @@ impl Reading<'_> {
             Self::Number(_) => Reading::Number((!absent).then(|| typed(value)).transpose()?),
             Self::Switch(_) => Reading::Switch(typed(value)?),
             Self::Text(_) => {
-                Reading::Text(Some(typed::<String>(value)?.trim().to_lowercase().into()).filter(|_| !absent))
+                Reading::Text(Some(domain_name(&typed::<String>(value)?).into()).filter(|_| !absent))
             }
         })
     }

@@ -103,8 +103,7 @@ impl<'a> Broker<'a> {
             intent: ask.intent.unwrap_or(Intent::Research),
         };
         let plan = |Route { tier, intent }| {
-            let (roster, domain) =
-                (&policy.tiers[tier].engines, ask.domain.as_ref().map(|domain| domain.trim().to_lowercase()));
+            let (roster, domain) = (&policy.tiers[tier].engines, ask.domain.as_deref().map(domain_name));
             // At LITE, echo gives context and has no vote.
             let context =
                 Some(Engine::Echo).filter(|echo| tier == Tier::Lite && !roster.set().contains(*echo));

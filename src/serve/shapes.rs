@@ -54,6 +54,7 @@ pub(crate) struct Ask {
     pub prompt: Prompt,
     pub kind: Option<Kind>,
     pub risk: Option<Risk>,
+    #[serde(alias = "tier")]
     pub dva_tier: Option<Tier>,
     pub intent: Option<Intent>,
     pub domain: Option<String>,
@@ -78,8 +79,7 @@ impl Ask {
     }
 
     pub fn spec(&self) -> CaseSpec {
-        let (prompt, domain) =
-            (Some(self.prompt.0.clone()), self.domain.as_ref().map(|domain| domain.trim().to_lowercase()));
+        let (prompt, domain) = (Some(self.prompt.0.clone()), self.domain.as_deref().map(domain_name));
         let request = RequestSpec {
             prompt,
             kind: self.kind,
@@ -265,10 +265,24 @@ pub(crate) struct Parameters {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Clock {
     #[schemars(range(max = 65535))]
+    #[serde(default, deserialize_with = "whole_number")]
     pub step: Option<std::num::NonZeroU16>,
     /// Virtual seconds since the start.
     #[schemars(range(max = 4_294_967_295u32))]
+    #[serde(default, deserialize_with = "whole_number")]
     pub at_seconds: Option<u32>,
+}
+
+/// To JSON Schema, `5.0` is an integer too.
+fn whole_number<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    use serde::de::IntoDeserializer;
+    let read = |number: f64| match number.fract() {
+        0.0 => T::deserialize((number as i64).into_deserializer()),
+        _ => T::deserialize(number.into_deserializer()),
+    };
+    Option::<f64>::deserialize(from)?.map(read).transpose()
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]

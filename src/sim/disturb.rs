@@ -223,10 +223,9 @@ impl World<'_> {
             // A stale engine vouches for the answer that used to be right.
             let remembered =
                 self.scorers.scores(block, true, task.case.origin.kind(), run.skill, &[0.0; SCORERS]);
-            trouble
-                .stale
-                .iter()
-                .for_each(|engine| replies[engine as usize] = Some(remembered[engine as usize]));
+            trouble.stale.iter().for_each(|engine| {
+                replies[engine as usize] = replies[engine as usize].and(Some(remembered[engine as usize]))
+            });
         }
         for (lane, reply) in replies.iter_mut().enumerate() {
             let inflate = |score: Score| {

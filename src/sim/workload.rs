@@ -22,7 +22,7 @@ impl Workload {
         let gap_ms = |share: f32| {
             (spec.arrival_gap.0 as f64 * if spec.regular_arrivals { 1.0 } else { share.into() }) as u32
         };
-        let name = |name: &String| Some(name.trim().to_lowercase()).filter(|name| name != "none");
+        let name = |name: &String| Some(domain_name(name)).filter(|name| name != "none");
         let viral = spec.viral_rate.to_f64();
         Self {
             gap_ms: EXPONENTIAL.map(gap_ms),

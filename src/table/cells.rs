@@ -15,6 +15,13 @@ pub(crate) struct Scale {
     high: f64,
 }
 
+impl Scale {
+    /// A score as the judge would have given it.
+    pub fn of(self, score: Score) -> f64 {
+        ((self.low + (self.high - self.low) * score.to_f64()) * 1e9).round() / 1e9
+    }
+}
+
 impl std::str::FromStr for Scale {
     type Err = Error;
 

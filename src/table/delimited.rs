@@ -101,7 +101,7 @@ fn read_piece<'a>(
                 record.len(),
                 header.width
             )))
-        } else if swallowed_rows(&record, header) {
+        } else if swallowed_rows(&record, &text[piece.start..], reader.position()) {
             Err(Error::new("a quoted cell runs on over other rows").fix("close the quote, or double it"))
         } else {
             rows.push(|column| Cell(record[header.positions[column]].into()))
@@ -111,9 +111,14 @@ fn read_piece<'a>(
     Ok(rows)
 }
 
-/// Whether the last cell ends in a line that looks like a row, as after a quote that is never closed.
-fn swallowed_rows(record: &ByteRecord, header: &Header) -> bool {
-    let Some(rest) = record[record.len() - 1].strip_suffix(b"\n") else { return false };
-    let last_line = memchr::memrchr(b'\n', rest).map(|end| &rest[end..]);
-    last_line.is_some_and(|line| memchr::memchr_iter(header.delimiter, line).count() + 1 == header.width)
+/// Whether a cell spans lines without being quoted whole, as after a quote that was never meant to open one.
+#[inline]
+fn swallowed_rows(record: &ByteRecord, text: &[u8], end: &csv::Position) -> bool {
+    let is_quoted_whole = |cell: &[u8]| {
+        let stored = &text[record.position().map_or(0, |start| start.byte() as usize)..end.byte() as usize];
+        let escaped = cell.split(|byte| *byte == b'"').collect::<Vec<_>>().join(&b"\"\""[..]);
+        memchr::memmem::find_iter(stored, &[b"\"", &escaped[..], b"\""].concat()).next().is_some()
+    };
+    record.as_slice().contains(&b'\n')
+        && !record.iter().filter(|cell| cell.contains(&b'\n')).all(is_quoted_whole)
 }

@@ -138,6 +138,14 @@ impl Table {
 }
 
 impl Key {
+    /// Joins names that differ only in letter case, under their first spelling.
+    pub fn in_any_case(self) -> Self {
+        let mut spellings = HashMap::new();
+        let first: Vec<_> =
+            self.names.iter().map(|name| *spellings.entry(name.to_lowercase()).or_insert(name)).collect();
+        Self::of(self.of_row.iter().map(|index| first[*index as usize]))
+    }
+
     fn of<'a>(values: impl Iterator<Item = &'a String>) -> Self {
         let (mut key, mut known) = (Self::default(), HashMap::new());
         for value in values {
@@ -164,6 +172,9 @@ fn read_rows<'a>(bytes: &[u8], columns: &'a Columns) -> Result<Vec<Rows<'a>>> {
     match text.trim_start().chars().next() {
         None => Err(Error::new("the table is empty")),
         Some('{') => json_lines::read(&text, columns),
+        Some('[') if text.trim_start()[1..].trim_start().starts_with('{') => {
+            Err(Error::new("the table is a JSON array").fix("write one object a line"))
+        }
         Some(_) => delimited::read(&text, columns),
     }
 }

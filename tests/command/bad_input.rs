@@ -11,7 +11,8 @@ fn an_error_names_the_file_the_place_and_the_cause_and_spares_the_last_report() 
     desk.expect(0, "calibrate fixtures/scores.csv --score judge_a");
     let report = desk.read("calibration/report.html");
     let (table, deep) = ("calibrate bad.csv --score s", format!("seed = {}", "[".repeat(100_000)));
-    let cases: [(&str, &str, &[&str]); 13] = [
+    let cases: [(&str, &str, &[&str]); 14] = [
+        ("calibrate bad.toml", "\n", &["empty"]),
         (table, "s,correct\n0.5,1\n1.2,0", &["line 3", "column `s`", "1.2"]),
         (table, "s,correct\nNaN,1", &["line 2", "NaN"]),
         (table, "s,correct\n0.5,maybe", &["line 2", "maybe"]),
@@ -111,7 +112,7 @@ fn no_mangled_file_makes_a_reader_panic() {
         ("services/reserve/blk0000.dat", "replay mangled"),
         ("services/heartbeats/beat-1.json", "replay mangled"),
     ];
-    desk.write("policy.toml", "");
+    desk.write("policy.toml", "format = 1");
     let scraps = [
         "",
         "\"",

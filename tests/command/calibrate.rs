@@ -138,3 +138,85 @@ fn a_ledger_and_its_parquet_are_calibrated_from_their_truth() {
     let joined = desk.json(1, "calibrate fixtures/services/attestations.jsonl --labels labels.csv");
     assert_eq!([&joined["results"][1]["rows"], &joined["unlabelled"]], [2, 2]);
 }
+
+fn gi_outcome(desk: &Desk, gi: f64) -> Value {
+    let engines = json!({"claude": "fail", "openai": gi, "antigravity": gi, "deepseek": gi, "echo": gi});
+    desk.write(
+        "case",
+        json!({"request": {"kind": "CIVIC_POLICY", "risk": "LOW"}, "engines": engines}).to_string(),
+    );
+    json_lines(&desk.expect(0, "decide case --policy calibration/policy.toml").out)[0]["decision"].take()
+}
+
+#[test]
+fn the_proposal_for_a_bare_score_approves_from_its_threshold_and_nothing_under_it() {
+    let desk = Desk::new();
+    let threshold = number(&certificate(&desk, "fixtures/scores.csv --score judge_a")[1]);
+    assert_eq!(
+        [gi_outcome(&desk, threshold), gi_outcome(&desk, threshold - 1e-6)],
+        ["ok", "needs_human_review"]
+    );
+}
+
+#[test]
+fn nothing_is_certified_under_the_lowest_score_seen() {
+    let desk = Desk::new();
+    desk.write("passed.csv", format!("s,correct\n{}", "0.99,1\n0.9205,1\n".repeat(100)));
+    assert_eq!(certificate(&desk, "passed.csv --score s"), json!([200, 0.92, 200, 0]));
+}
+
+#[test]
+fn a_threshold_is_also_given_on_the_tables_own_scale() {
+    let desk = Desk::new();
+    desk.write("likert.csv", format!("s,correct\n{}", "9,1\n7,0\n".repeat(100)));
+    assert_says(&desk.expect(0, "calibrate likert.csv --score s --scale 1..10").out, &["is 7.003"]);
+}
+
+#[test]
+fn each_domain_gets_a_threshold_that_holds_in_it_and_a_claim_never_ignores_one() {
+    let desk = Desk::new();
+    let rows = "easy,0.6,1\nEasy,0.9,1\nhard,0.6,0\nhard,0.9,1\n".repeat(200);
+    desk.write("t.csv", format!("topic,s,correct\n{rows}"));
+    let found = desk.json(0, "calibrate t.csv --score s --group topic --per-domain");
+    let thresholds: Vec<_> = items(&found["results"])
+        .iter()
+        .filter(|result| result["rows"] != 0)
+        .map(|result| json!([result["scope"], result["threshold"]]))
+        .collect();
+    assert_eq!(json!(thresholds), json!([["all/easy", 0.6], ["all/hard", 0.601]]));
+    assert_says(
+        &desk.expect(2, "calibrate t.csv --score s --policy calibration/policy.toml").err,
+        &["--per-domain"],
+    );
+}
+
+#[test]
+fn a_certified_publish_gate_is_in_the_proposal_and_holds_on_fresh_seeds() {
+    let found = Desk::new().json(0, "calibrate --decisions 400000 --alpha 0.15 --publish-alpha 0.05");
+    let gate = items(&found["results"]).last().unwrap();
+    assert!(gate["threshold"] == found["publish_gate"] && number(&gate["threshold"]) > 0.95);
+    assert!(number(&gate["proposed"]["wrong_approved"]) <= 0.05 * number(&gate["proposed"]["approved"]));
+}
+
+#[test]
+fn a_quoted_cell_may_span_lines_but_stray_quotes_may_not_swallow_rows() {
+    let desk = Desk::new();
+    let table = |notes: [&str; 2]| {
+        format!("note,s,correct\n{},0.9,1\n{}{},0.9,1\n", notes[0], "n,0.9,1\n".repeat(98), notes[1])
+    };
+    desk.write("t.csv", table(["\"a, \"\"b\"\",\nc\"", "d"]));
+    assert_eq!(certificate(&desk, "t.csv --score s")[0], 100);
+    desk.write("t.csv", table(["\"open", "\"again"]));
+    assert_says(&desk.expect(2, "calibrate t.csv --score s").err, &["line 2", "quote"]);
+}
+
+#[test]
+fn a_repeated_record_is_not_more_evidence() {
+    let desk = Desk::new();
+    desk.write("twice.jsonl", desk.read("fixtures/services/attestations.jsonl").repeat(2));
+    desk.write("labels.csv", "id,correct\nmemt_1,1\n");
+    assert_says(
+        &desk.expect(2, "calibrate twice.jsonl --labels labels.csv").err,
+        &["memt_1", "several records"],
+    );
+}

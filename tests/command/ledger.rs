@@ -100,6 +100,7 @@ fn each_kind_of_damage_is_called_by_its_name() {
         (whole[..whole.len() - 400].to_owned(), "partial", "a cut tail"),
         (whole.clone() + &lines[3], "broken", "appended data"),
         (whole.replace('\n', "\r\n"), "intact", "line ends were changed"),
+        (whole.replace('\n', "\r"), "intact", "line ends were changed"),
     ] {
         desk.write("t", text);
         let audit = desk.json(1, "replay t");
@@ -178,4 +179,23 @@ fn what_if_lists_the_changes_and_does_not_guess_an_engine_that_was_never_asked()
         serde_json::json!([["plain", "needs_human_review"], ["retried", null]])
     );
     assert_says(&desk.expect(0, "replay l --record 3 --explain").out, &["doubtful", "E5 dissent"]);
+}
+
+#[test]
+fn a_ledger_that_was_written_again_or_emptied_is_not_skipped_in_its_folder() {
+    let (desk, lines) = signed_ledger();
+    desk.write("folder/sound.jsonl", lines.concat());
+    for text in [lines.concat().replace("\":", "\": "), String::new()] {
+        desk.write("folder/other.jsonl", text);
+        assert_eq!(desk.json(1, "replay folder")["integrity"], "broken");
+    }
+}
+
+#[test]
+fn an_auditor_can_require_the_documented_policy() {
+    let desk = Desk::new();
+    desk.expect(0, "run --decisions 3000 --ledger lax --set tiers.FULL.domains.science=0.9");
+    desk.expect(0, "replay lax");
+    desk.expect(1, "replay lax --policy builtin:default --fail-if-changed");
+    desk.expect(0, "replay fixtures/format-1/ledger.jsonl --policy builtin:default --fail-if-changed");
 }

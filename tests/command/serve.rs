@@ -59,6 +59,7 @@ fn a_held_answer_goes_out_only_after_its_review_and_never_during_a_halt() {
             .0
     };
     let deployed = || server.get("/v1/channels/livepatch").1["total"].take();
+    assert_eq!(server.post("/v1/admin/clock", r#"{"atSeconds": 60.0}"#).1["at"], "1m");
     server.post("/v1/admin/halt", "");
     assert!(approve() == 409 && deployed() == 0);
     server.post("/v1/admin/resume", "");

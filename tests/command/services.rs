@@ -76,3 +76,55 @@ fn a_block_that_is_missing_from_the_manifests_count_shows() {
     desk.write(file, desk.read(file).lines().take(5).join("\n"));
     assert_ne!(desk.json(1, "replay fixtures/services/reserve")["integrity"], "intact");
 }
+
+#[test]
+fn a_damaged_heartbeat_in_a_folder_is_a_finding_and_is_not_skipped() {
+    let (desk, file) = (Desk::new(), "fixtures/services/heartbeats/beat-2.json");
+    desk.write(file, desk.read(file).replace("0.83", "NaN"));
+    assert_eq!(desk.json(1, "replay fixtures/services/heartbeats")["findings"][0]["code"], "unreadable");
+}
+
+#[test]
+fn a_record_cannot_leave_the_chain_by_naming_no_parent() {
+    let desk = Desk::new();
+    let mut events = events(&desk);
+    let hash = const_hex::encode(<sha2::Sha256 as sha2::Digest>::digest("itcl{}2026-03-02T09:02:30Zx"));
+    let forged = json!({"event_id": "i", "event_type": "t", "civic_id": "c", "lab_source": "l", "payload": {}, "timestamp": "2026-03-02T09:02:30Z", "previous_hash": "x", "event_hash": hash});
+    events[3] = forged.to_string();
+    desk.write("t", page(events.iter()));
+    let audit = desk.json(1, "replay t");
+    assert!(found_at(&audit, "link") == [4] && found_at(&audit, "hash").is_empty());
+}
+
+#[test]
+fn no_record_vanishes_behind_a_cut_a_stray_bracket_or_a_second_list() {
+    let desk = Desk::new();
+    let records = json_lines(&desk.read("fixtures/services/attestations.jsonl"));
+    let [first, second] = [0, 1].map(|index| format!("{:#}\n", records[index]));
+    let chain = page(events(&desk).iter());
+    for (text, code) in [
+        (format!("{first}{}", &second[..80]), "truncated"),
+        (format!("{first}]{second}"), "unreadable"),
+        (format!("{},\"events\":[{{}}]}}", chain.strip_suffix('}').unwrap()), "unreadable"),
+        (chain[..chain.len() - 80].to_owned(), "truncated"),
+    ] {
+        desk.write("t", text);
+        assert_eq!(desk.json(1, "replay t")["findings"][0]["code"], code);
+    }
+}
+
+#[test]
+fn under_trust_a_file_that_nobody_signed_fails() {
+    let audit = Desk::new().json(1, &format!("replay {CHAIN} --trust fixtures/format-1/key.pub"));
+    assert_eq!(found_at(&audit, "signature"), [1]);
+}
+
+#[test]
+fn a_release_that_only_a_human_could_excuse_is_neither_a_pass_nor_a_breach() {
+    let desk = Desk::new();
+    for (gi, conformance) in [(0.96, "conforms"), (0.3, "unverifiable")] {
+        let entry = json!({"id": "e", "sentinels": [], "gi": gi, "intent": "notify", "channels": ["discord"], "hash": "sha256:0"});
+        desk.write("t", entry.to_string());
+        assert_eq!(desk.json(0, "replay t")["conformance"], conformance);
+    }
+}

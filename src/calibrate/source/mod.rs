@@ -49,7 +49,13 @@ pub(crate) trait Source: Sync {
         Tier::ALL.iter().copied().map(Some).collect()
     }
 
-    fn domains(&self) -> Vec<String>;
+    /// The domains that its cases name. `None` if it cannot tell a case's domain.
+    fn domains(&self) -> Option<Vec<String>>;
+
+    /// Whether its cases are only scores, which went through no pipeline.
+    fn has_bare_scores(&self) -> bool {
+        false
+    }
 
     fn groups(&self) -> Vec<String> {
         Vec::new()

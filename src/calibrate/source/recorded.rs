@@ -13,6 +13,7 @@ use crate::replay::{self, Intactness, Settings};
 use crate::sim::Worlds;
 use crate::sim::draws::{Dice, Purpose, below};
 use crate::table::{Columns, Table};
+use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
@@ -39,9 +40,13 @@ fn provenance(
     source: &replay::Source,
     unlabelled: u64,
     labelled: u64,
-    assumptions: Vec<String>,
+    mut assumptions: Vec<String>,
 ) -> Result<Provenance> {
     let refuse = |cause: &str, fix: &str| Err(Error::new(cause).fix(fix).in_file(&source.file));
+    if source.integrity == Intactness::Partial {
+        assumptions
+            .push("The ledger lacks its start or its end, and what was lost is like what remains.".into());
+    }
     match source.integrity {
         Intactness::Broken => refuse("the ledger is damaged", "see what is wrong with `dvasim replay`"),
         _ if labelled == 0 => refuse("no record has a label", "join labels by id with --labels FILE"),
@@ -121,7 +126,7 @@ impl Source for OwnRecords<'_> {
         let extract = |number, entry: &Entry| {
             let record = first_attempt(entry)?;
             let decision = pipeline::decide(policy, record.case, &record.met);
-            let is_known = decision.panel.asked.is_subset(record.decision.panel.asked);
+            let is_known = replay::what_if::unrecorded(record.decision, &decision).is_none();
             Some((
                 number,
                 record.run,
@@ -141,7 +146,7 @@ impl Source for OwnRecords<'_> {
             for (number, run, right, domain, engines, decision, is_known) in records {
                 if !is_known {
                     return Err(Error::new(
-                        "under this policy the case needs an engine that was never asked",
+                        "under this policy the case needs an answer that was never asked for",
                     )
                     .at(format!("record {number}"))
                     .in_file(&self.provenance.name));
@@ -173,8 +178,8 @@ impl Source for OwnRecords<'_> {
         self.provenance.clone()
     }
 
-    fn domains(&self) -> Vec<String> {
-        self.domains.iter().cloned().collect()
+    fn domains(&self) -> Option<Vec<String>> {
+        Some(self.domains.iter().cloned().collect())
     }
 }
 
@@ -187,6 +192,11 @@ pub(crate) struct ForeignRecords {
 impl ForeignRecords {
     pub fn new(path: &Path, labels: Option<Labels>) -> Result<Self> {
         let audit = replay::audit(&[path.into()], &Settings { keeps_scores: true, ..Settings::default() })?;
+        if let Some(id) = audit.scored.iter().map(|(id, ..)| id).duplicates().next() {
+            return Err(Error::new(format!("id `{id}` has several records, which are not independent"))
+                .fix("keep one of each")
+                .in_file(path));
+        }
         let has_tiers = audit.scored.iter().any(|(_, tier, _)| tier.is_some());
         let usable = audit.scored.iter().filter(|(_, tier, _)| tier.is_some() == has_tiers);
         let rows: Vec<_> = usable
@@ -239,7 +249,11 @@ impl Source for ForeignRecords {
             .collect()
     }
 
-    fn domains(&self) -> Vec<String> {
-        Vec::new()
+    fn domains(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    fn has_bare_scores(&self) -> bool {
+        true
     }
 }

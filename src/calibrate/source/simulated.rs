@@ -6,7 +6,7 @@ use crate::calibrate::evidence::{Evidence, Gatherer};
 use crate::calibrate::plan::{Plan, Unit};
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::protocol::{Decision, Score, State};
+use crate::protocol::{Decision, Score, State, domain_name};
 use crate::scenario::Scenario;
 use crate::sim::shard::Shard;
 use crate::sim::{Listener, Merge, Simulation, Task, Worlds};
@@ -23,7 +23,6 @@ pub(crate) struct Simulated {
 
 struct Listening<'a> {
     gatherer: Gatherer<'a>,
-    pilot_runs: u64,
 }
 
 impl Merge for Listening<'_> {
@@ -43,7 +42,8 @@ impl Listener<'_> for Listening<'_> {
     }
 
     fn run_ended(&mut self, run: u64) {
-        self.gatherer.end_run(run < self.pilot_runs);
+        // Scenarios with one seed share their draws run by run, so a run is a pilot in all or in none.
+        self.gatherer.end_run(run.is_multiple_of(PILOT_ONE_IN));
     }
 }
 
@@ -73,12 +73,9 @@ impl Simulated {
             worlds,
             decisions.next_multiple_of(self.scenario.steps_per_run().into()),
         );
-        let pilot_runs = simulation.runs().end / PILOT_ONE_IN;
+
         let runs = shard.map_or(simulation.runs(), |shard| shard.of(simulation.runs()));
-        simulation
-            .gather(runs, || Listening { gatherer: Gatherer::new(plan, policy), pilot_runs })
-            .gatherer
-            .finish()
+        simulation.gather(runs, || Listening { gatherer: Gatherer::new(plan, policy) }).gatherer.finish()
     }
 
     fn changed(&self, name: String, change: impl FnOnce(&mut crate::scenario::spec::Spec)) -> (String, Self) {
@@ -111,9 +108,9 @@ impl Source for Simulated {
         }
     }
 
-    fn domains(&self) -> Vec<String> {
+    fn domains(&self) -> Option<Vec<String>> {
         let drawn = self.scenario.spec.workload.domains.iter().filter(|(_, share)| **share > 0.0);
-        drawn.map(|(name, _)| name.trim().to_lowercase()).filter(|name| name != "none").collect()
+        Some(drawn.map(|(name, _)| domain_name(name)).filter(|name| name != "none").collect())
     }
 
     fn is_simulated(&self) -> bool {

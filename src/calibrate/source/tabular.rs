@@ -56,12 +56,12 @@ impl Tabular {
         options: &crate::calibrate::Options,
     ) -> Result<Self> {
         let cluster = clustered.then(|| table.keys.pop()).flatten();
-        let group = table.keys.pop();
+        let group = table.keys.pop().map(Key::in_any_case);
         let domains = group
             .iter()
             .filter(|_| options.per_domain)
             .flat_map(|group| &group.names)
-            .map(|name| name.to_lowercase())
+            .map(|name| domain_name(name))
             .collect();
         let refuse = |cause: &str| Err(Error::new(cause).in_file(&name));
         match &group {
@@ -207,6 +207,10 @@ impl Source for Tabular {
                 ));
             }
         }
+        let blanks = self.table.scores.iter().flatten().filter(|score| score.is_none()).count();
+        if blanks > 0 {
+            assumptions.push(format!("The table has {blanks} blank scores. Each is a judge that did not answer, and a row with no answer is never approved."));
+        }
         if !self.parts[1].is_empty() {
             assumptions.push(format!(
                 "Weights were fitted on a third of the table. The other {} rows certify them.",
@@ -237,8 +241,13 @@ impl Source for Tabular {
         Tier::ALL.iter().copied().filter(applies).map(Some).collect()
     }
 
-    fn domains(&self) -> Vec<String> {
-        self.domains.iter().filter(|domain| !domain.is_empty()).cloned().collect()
+    fn domains(&self) -> Option<Vec<String>> {
+        (!self.domains.is_empty())
+            .then(|| self.domains.iter().filter(|domain| !domain.is_empty()).cloned().collect())
+    }
+
+    fn has_bare_scores(&self) -> bool {
+        matches!(self.scoring, Scoring::Judges(_))
     }
 
     fn groups(&self) -> Vec<String> {

@@ -79,8 +79,8 @@ fn convert<'a>(entry: Entry<'a>, stored: &str) -> Record<'a> {
         released: by_human
             || entry.decision.is_none_or(Status::is_ok)
             || !(entry.channels - Channel::Telegram).is_empty(),
-        // An entry that says neither what was decided nor by whom may have had a human's approval.
-        by_human: by_human || entry.decision.is_none(),
+        by_human,
+        may_be_by_human: entry.decision.is_none(),
         channels: Some(entry.channels),
         ..Claims::default()
     };

@@ -9,7 +9,7 @@ mod python_json;
 mod reply;
 mod reserve_block;
 
-pub(crate) use civic_entry::{FORMAT as CIVIC_ENTRY, STORED_BYTES, signed_message as civic_entry_message};
+pub(crate) use civic_entry::{STORED_BYTES, signed_message as civic_entry_message};
 pub(crate) use {
     civic_event::FORMAT as CIVIC, heartbeat::FORMAT as HEARTBEAT, reply::FORMAT as REPLIES,
     reserve_block::FORMAT as RESERVE,
@@ -42,7 +42,7 @@ pub(crate) const ALL: [&Format; 8] = [
     &CIVIC,
     &RESERVE,
     &dva_event::FORMAT,
-    &CIVIC_ENTRY,
+    &civic_entry::FORMAT,
     &HEARTBEAT,
 ];
 

@@ -1,7 +1,7 @@
 //! A broker's replies, each with its request, as `conform` or a user's own harness saved them.
 
 use super::*;
-use crate::protocol::{Engine, Intent, Kind, Risk, Rule, Tier};
+use crate::protocol::{Engine, Intent, Kind, Risk, Rule, Tier, domain_name};
 use crate::replay::finding::{Damage::Mismatch, Direction};
 
 pub(crate) const FORMAT: Format = Format {
@@ -79,6 +79,15 @@ fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &st
             used,
         ));
     }
+    if status.is_some_and(Status::is_ok) && !released {
+        findings.push(Finding::breach(
+            Mismatch,
+            Rule::H2,
+            Direction::Laxer,
+            "needs_human_review, as it says that it needs one",
+            "ok",
+        ));
+    }
     if released && response.gi_score.is_none() {
         findings.push(Finding::breach(
             Mismatch,
@@ -100,7 +109,7 @@ fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &st
         routed: response.routed_tier.or(response.dva_tier),
         tier: response.dva_tier,
         intent: Some(request.intent.unwrap_or(Intent::Research)),
-        domain: Some(request.domain.map(|domain| domain.trim().to_lowercase())),
+        domain: Some(request.domain.as_deref().map(domain_name)),
         gi: response.gi_score.map(|gi| gi.1),
         released,
         refused: declined && response.dva_tier.is_none(),

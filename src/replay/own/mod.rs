@@ -102,6 +102,9 @@ impl<'a> Ledger<'a> {
                 .into_iter()
                 .for_each(|finding| source.report(finding));
         }
+        if source.integrity == Intactness::Broken {
+            source.signer = source.signer.max(super::Signer::Unchecked);
+        }
         source.sha256 = file.sha256().in_file(self.path)?;
         Ok((source, holds_tip))
     }

@@ -6,10 +6,10 @@ use crate::files::json::{Fields, Object, ToJson};
 use crate::ledger::Header;
 use crate::ledger::line::{self, Line, RecordType, from_hex};
 use crate::pipeline::{self, RunState};
-use crate::policy::{Policy, sources};
+use crate::policy::{Format, Policy, sources};
 use crate::protocol::*;
 use crate::replay::chain::Link;
-use crate::replay::finding::{Damage, Direction, Finding, strictness};
+use crate::replay::finding::{Damage, Direction, Finding};
 use ed25519_dalek::{Signature, VerifyingKey};
 use enumset::EnumSet;
 use serde::Deserialize;
@@ -39,9 +39,10 @@ impl Context {
                 .and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
             Ok(Self { policy: sources::read(&layers)?, header, layers, key })
         };
+        let is_later = |header: Value| header["dvasim_ledger"].as_u64() > Some(Format.into());
         match read() {
             Err(error)
-                if error.cause().contains("upgrade dvasim")
+                if serde_json::from_slice(line).is_ok_and(is_later)
                     && Line::split(line).is_some_and(|line| line.hash_holds()) =>
             {
                 Err(error)
@@ -174,7 +175,8 @@ pub(super) fn check_block(
     mut visit: impl FnMut(u64, &Entry),
 ) -> Checked {
     let mut checked = Checked {
-        ends_mid_line: !block.bytes.ends_with(b"\n"),
+        ends_mid_line: !block.bytes.ends_with(&[block.line_end]),
+        carriage_returns: u64::from(block.line_end == b'\r'),
         lines: Vec::with_capacity(block.bytes.len() / 400),
         ..Checked::default()
     };
@@ -380,8 +382,8 @@ fn difference(decision: &Decision, expected: &Value, recorded: &Value) -> Option
     let (rule, expected, found) = (differing.first()?.1, side(expected), side(recorded));
     let outcome = recorded["decision"].as_str().and_then(Outcome::find).unwrap_or(decision.outcome);
     let direction = Direction::of(
-        strictness(if recorded["released"] == true { Outcome::Ok } else { outcome }),
-        strictness(decision.outcome),
+        if recorded["released"] == true { Outcome::Ok } else { outcome }.strictness(),
+        decision.outcome.strictness(),
     );
     Some(match (direction, decision.outcome, decision.reasons.iter().next()) {
         (Direction::Laxer, Outcome::NeedsHumanReview | Outcome::Refused, Some(reason)) => {

@@ -230,7 +230,7 @@ impl<'a> Sequence<'a> {
             self.report(Finding::damage(Damage::Truncated, format!("a cut tail or a killed writer: there is no seal, and the last {unsigned} records are unsigned")));
         }
         let resaved = [
-            (self.carriage_returns > 0, "line ends were changed to CRLF"),
+            (self.carriage_returns > 0, "line ends were changed to CRLF or CR"),
             (self.ends_mid_line && self.sealed_at == Some(records), "the last line end was removed"),
             (has_mark, "a byte-order mark was added"),
         ];
@@ -257,7 +257,10 @@ impl<'a> Sequence<'a> {
             source.checked();
         }
         source.overrides = sources::overrides(&context.policy, &context.layers);
-        if !source.overrides.is_empty() {
+        if context.header.steps_per_run.is_none() && context.header.healthy.is_some() {
+            source.cannot_prove.insert("A server's ledger does not record when a halt began, so each decision's state is its own word.");
+        }
+        if !source.overrides.is_empty() && self.settings.what_if.is_none() {
             source.cannot_prove.insert("A ledger was decided under a policy that is not the documented protocol, and is judged by its own. Use --policy builtin:default to see what that changed.");
         }
         source
@@ -275,9 +278,7 @@ impl<'a> Sequence<'a> {
                     .at(1, None),
                 );
             }
-            Some(_) if self.signed_through > 0 && source.integrity != crate::replay::Intactness::Broken => {
-                source.signer = Signer::Trusted
-            }
+            Some(_) if self.signed_through > 0 => source.signer = Signer::Trusted,
             Some(_) => {}
             None => drop(source.cannot_prove.insert(
                 "Without --trust, the key is the ledger's own word: anyone could have rewritten it whole.",

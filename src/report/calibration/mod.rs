@@ -23,13 +23,18 @@ pub(crate) fn claim(calibration: &Calibration) -> String {
         calibration.claims().filter(|(_, result)| result.rows > 0).count(),
         exact_percent(1.0 - calibration.options.delta),
     );
+    let alphas = calibration
+        .claims()
+        .filter(|(_, result)| result.finding.point().is_some())
+        .map(|(_, result)| result.alpha);
+    let alpha = alphas.dedup().exactly_one().map_or("alpha".into(), exact_percent);
     match (certified, claims) {
         (0, _) => format!("No threshold can be certified with {confidence} confidence."),
         (1, 1) => format!(
-            "With {confidence} confidence, at most alpha of what the certified threshold auto-approves is wrong."
+            "With {confidence} confidence, at most {alpha} of what the certified threshold auto-approves is wrong."
         ),
         _ => format!(
-            "{certified} of {claims} thresholds are certified. With {confidence} confidence for all of them together, at most alpha of what each auto-approves is wrong."
+            "{certified} of {claims} thresholds are certified. With {confidence} confidence for all of them together, at most {alpha} of what each auto-approves is wrong."
         ),
     }
 }

@@ -22,6 +22,9 @@ fn verdict(result: &ScopeResult) -> String {
     match result.finding {
         Finding::Certified(_) => "certified".into(),
         Finding::NeedsMoreRows(rows) => format!("uncertified: needs about {} more rows", count(rows)),
+        Finding::Unattainable if result.subject == Subject::PublishGate => {
+            "unattainable: the gate stays as it is".into()
+        }
         Finding::Unattainable => "unattainable: review everything".into(),
         Finding::NotApplicable => "not applicable: it has no cases".into(),
     }
@@ -44,7 +47,7 @@ pub(crate) fn verdicts(calibration: &Calibration) -> Sheet {
         row![
             tier,
             exact_percent(plan::alpha(&calibration.options, Some(*tier))),
-            "not applicable: its engines are missing",
+            "not applicable: the input lacks its engines or its records",
             NONE,
             NONE,
             0
