@@ -6,7 +6,7 @@ use super::conformance::{self, Lack};
 use super::finding::{Damage, Finding};
 use super::formats::{Format, HEARTBEAT, Record};
 use super::gi_log::GiLog;
-use super::reading::{HashedFile, read_in_parallel};
+use super::hashing::HashedFile;
 use super::source::{Conformance, Intactness, Signer, Source};
 use super::split;
 use crate::error::{Error, InFile, Result};
@@ -135,21 +135,15 @@ impl Reader<'_> {
         }
     }
 
-    /// `list_start` is `None` for JSON Lines, which are streamed.
+    /// `list_start` is `None` for JSON Lines.
     pub fn audit(&self, path: &Path, list_start: Option<usize>, gi: &mut GiLog) -> Result<(Source, Part)> {
         let (mut source, mut all) =
             (Source::new(path, self.format.name, self.format.at_best), Part::default());
+        let mut file = HashedFile::open(path, true)?;
         if let Some(start) = list_start {
-            let bytes = read_in_parallel(path).in_file(path)?;
-            let (sha256, parts) = rayon::join(
-                || files::sha256_hex(&bytes),
-                || split::read_list(self, &encoding_rs::UTF_8.decode(&bytes).0, start),
-            );
-            all.chain.records.reserve(parts.iter().map(|part| part.chain.records.len()).sum());
-            parts.into_iter().for_each(|part| absorb(&mut source, &mut all, part, gi));
-            source.sha256 = sha256;
+            let sink = |part| absorb(&mut source, &mut all, part, gi);
+            split::read_list(self, files::decoded(&mut file), start, sink).in_file(path)?;
         } else {
-            let mut file = HashedFile::open(path, true)?;
             let read = |block: Result<Block>| {
                 let mut part = Part::default();
                 match block {
@@ -166,8 +160,8 @@ impl Reader<'_> {
                 absorb(&mut source, &mut all, part, gi);
                 Ok(())
             })?;
-            source.sha256 = file.sha256().in_file(path)?;
         }
+        source.sha256 = file.sha256().in_file(path)?;
         self.conclude(&mut source, &all);
         Ok((source, all))
     }

@@ -9,9 +9,9 @@ pub(crate) mod foreign;
 pub(crate) mod formats;
 
 pub(crate) mod gi_log;
+mod hashing;
 pub(crate) mod history;
 pub(crate) mod own;
-mod reading;
 pub(crate) mod recognise;
 mod source;
 mod split;
@@ -117,7 +117,7 @@ impl Gathered {
 
     fn add_damaged(&mut self, path: &Path, why: String) -> Result<()> {
         let mut source = Source::new(path, "unknown", Intactness::Broken);
-        source.sha256 = reading::HashedFile::open(path, true)?.sha256().in_file(path)?;
+        source.sha256 = hashing::HashedFile::open(path, true)?.sha256().in_file(path)?;
         source.report(Finding::damage(Damage::Unreadable, why).at(1, None));
         self.sources.push(source);
         Ok(())

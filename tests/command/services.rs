@@ -128,3 +128,25 @@ fn a_release_that_only_a_human_could_excuse_is_neither_a_pass_nor_a_breach() {
         assert_eq!(desk.json(0, "replay t")["conformance"], conformance);
     }
 }
+
+/// Long enough to be cut into pieces, with payloads that look like the start of a record.
+#[test]
+fn a_long_chain_is_read_whole_whatever_its_payloads_hold() {
+    use sha2::Digest;
+    let (desk, mut previous) = (Desk::new(), "0".repeat(64));
+    let event = |n: usize| {
+        let (id, time) = (format!("e{n}"), "2026-03-02T09:00:00Z");
+        let inner = vec![r#"{"event_id": "decoy"}"#; if n == 70 { 60_000 } else { n % 400 }].join(", ");
+        let hash =
+            const_hex::encode(sha2::Sha256::digest(format!(r#"{id}tcl{{"in": [{inner}]}}{time}{previous}"#)));
+        let payload: Value = serde_json::from_str(&format!(r#"{{"in": [{inner}]}}"#)).unwrap();
+        let parent = std::mem::replace(&mut previous, hash.clone());
+        json!({"event_id": id, "event_type": "t", "civic_id": "c", "lab_source": "l", "payload": payload, "timestamp": time, "previous_hash": parent, "event_hash": hash}).to_string()
+    };
+    let events: Vec<_> = (0..800).map(event).collect();
+    desk.write("t", page(events.iter()));
+    let audit = desk.json(0, "replay t");
+    assert!(audit["records"] == 800 && audit["integrity"] == "intact");
+    desk.write("t", page(events.iter()).replace("\"e700\"", "\"e007\""));
+    assert_eq!(found_at(&desk.json(1, "replay t"), "hash"), [701]);
+}

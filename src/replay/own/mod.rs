@@ -8,7 +8,7 @@ pub(crate) use record::{Context, Decided, Entry, id_text};
 use super::Settings;
 use super::finding::{Damage, Finding};
 use super::gi_log::GiLog;
-use super::reading::HashedFile;
+use super::hashing::HashedFile;
 use super::source::{Intactness, Source};
 use crate::error::{InFile, Result};
 use crate::files::{self, Block, Blocks};

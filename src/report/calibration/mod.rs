@@ -34,7 +34,7 @@ pub(crate) fn claim(calibration: &Calibration) -> String {
             "With {confidence} confidence, at most {alpha} of what the certified threshold auto-approves is wrong."
         ),
         _ => format!(
-            "{certified} of {claims} thresholds are certified. With {confidence} confidence for all of them together, at most {alpha} of what each auto-approves is wrong."
+            "{certified} of {claims} thresholds are certified. With {confidence} confidence for all of them together, at most {alpha} of what each certified one auto-approves is wrong."
         ),
     }
 }

@@ -1,12 +1,10 @@
-//! Reads a ledger's file: streamed while its SHA-256 is taken, or whole.
+//! Reads a file as text while taking the SHA-256 of its bytes as stored.
 
 use crate::error::{InFile, Result};
 use crate::files;
-use memmap2::MmapMut;
-use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::Path;
 
 pub(super) struct HashedFile {
@@ -36,18 +34,4 @@ impl Read for HashedFile {
         self.hasher.iter_mut().for_each(|hasher| hasher.update(&buffer[..count]));
         Ok(count)
     }
-}
-
-/// A copy in memory of our own: a mapping of the file itself could change between hashing and checking.
-pub(super) fn read_in_parallel(path: &Path) -> io::Result<MmapMut> {
-    const PIECE_BYTES: usize = 8 << 20;
-    let mut bytes = MmapMut::map_anon(path.metadata()?.len() as usize)?;
-    #[cfg(target_os = "linux")]
-    let _only_a_hint = bytes.advise(memmap2::Advice::HugePage);
-    bytes.par_chunks_mut(PIECE_BYTES).enumerate().try_for_each(|(index, piece)| {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start((index * PIECE_BYTES) as u64))?;
-        file.read_exact(piece)
-    })?;
-    Ok(bytes)
 }
