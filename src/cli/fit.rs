@@ -33,16 +33,38 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     let found = fit(&table, &engines, scenario.policy(), scenario.spec.seed.0).in_file(&args.table)?;
     crate::files::write_whole(&args.out, &found.scenario)?;
     let unlabelled = table.truth.len() - found.rows;
-    let json = serde_json::json!({"file": args.out.to_string_lossy(), "rows": found.rows, "unlabelled": unlabelled, "held_out": found.checks, "overrides": scenario.overrides()});
-    global.show(&json, || {
-        let cells = |found: &Prediction| row![percent(found.predicted), percent(found.held_out), found.close.map_or("unchecked", |close| if close { "close" } else { "OFF" })];
-        let line = |check: &Check| [row![check.tier, check.threshold], cells(&check.approved), cells(&check.error_rate)].concat();
+    let json = serde_json::json!({
+        "file": args.out.to_string_lossy(),
+        "rows": found.rows,
+        "unlabelled": unlabelled,
+        "held_out": found.checks,
+        "overrides": scenario.overrides(),
+    });
+    let (rows, unlabelled) = (count(found.rows), count(unlabelled));
+    let written =
+        format!("Wrote {}, fitted to {rows} labelled rows ({unlabelled} had no label).", args.out.display());
+    let text = || {
         vec![
-            format!("Wrote {}, fitted to {} labelled rows ({} had no label).", args.out.display(), count(found.rows), count(unlabelled)),
-            "The same fit on half the rows, against the other half. Close is within their 95% interval, or 3 points.".into(),
-            Sheet::new(&["Tier", "Threshold", "Approved: fit", "held out", "", "Error rate: fit", "held out", ""], found.checks.iter().map(line)).to_string(),
+            written,
+            HOW_TO_READ.into(),
+            held_out(&found.checks).to_string(),
             output::overrides(&scenario.overrides()),
         ]
-    })?;
-    Ok(Status::Fine)
+    };
+    global.show(&json, text).map(|()| Status::Fine)
+}
+
+const HOW_TO_READ: &str = "The same fit on half the rows, against the other half. Close is within their 95% interval, or 3 points.\n\
+    Halves differ by chance, so try another --seed before you distrust a fit that is OFF.";
+
+fn held_out(checks: &[Check]) -> Sheet {
+    let cells = |found: &Prediction| {
+        let verdict = found.close.map_or("unchecked", |close| if close { "close" } else { "OFF" });
+        row![percent(found.predicted), percent(found.held_out), verdict]
+    };
+    let line = |check: &Check| {
+        [row![check.tier, check.threshold], cells(&check.approved), cells(&check.error_rate)].concat()
+    };
+    let header = ["Tier", "Threshold", "Approved: fit", "held out", "", "Error rate: fit", "held out", ""];
+    Sheet::new(&header, checks.iter().map(line))
 }

@@ -157,7 +157,7 @@ fn dissenters(policy: &Policy, replies: &Replies, counted: EnumSet<Engine>) -> E
     let anchor = dissent_anchor(policy, replies, counted);
     let dissents =
         |engine| replies[engine].unwrap_or_default().distance(anchor) > policy.consensus.dissent_gap;
-    set_of(counted.iter().map(|engine| (engine, dissents(engine))))
+    counted & set_of(Engine::ALL.iter().map(|engine| (*engine, dissents(*engine))))
 }
 
 impl Totals {

@@ -33,7 +33,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    #[inline]
+    #[inline(always)]
     pub fn new(policy: &Policy, tier: Tier, discount: Score, intent: Intent, domain: Option<&str>) -> Self {
         let gate = select_unpredictable(intent == Intent::Code, policy.gate.code, policy.gate.publish);
         Self {

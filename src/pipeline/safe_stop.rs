@@ -54,9 +54,11 @@ impl<'a> Stops<'a> {
     /// S3.
     #[inline]
     pub fn reasons(&self) -> EnumSet<Reason> {
-        let escalates =
-            |trigger| self.mode != StopMode::Auto || self.action(trigger) == StopAction::EscalateHuman;
-        set_of([(Reason::SafeStop, self.triggers.iter().any(escalates))])
+        let actions = self.rules.actions.iter();
+        let escalating =
+            set_of(actions.map(|(trigger, action)| (trigger, *action == StopAction::EscalateHuman)));
+        let escalating = select_unpredictable(self.mode == StopMode::Auto, escalating, EnumSet::all());
+        set_of([(Reason::SafeStop, !self.triggers.is_disjoint(escalating))])
     }
 }
 

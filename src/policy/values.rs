@@ -121,7 +121,13 @@ pub(crate) struct ByDomain<V>(pub BTreeMap<String, V>);
 impl<V: Copy> ByDomain<V> {
     #[inline]
     pub fn get(&self, domain: Option<&str>) -> Option<V> {
-        if self.0.is_empty() { None } else { self.0.get(domain?).copied() }
+        if self.0.is_empty() { None } else { self.look_up(domain) }
+    }
+
+    /// Out of line, or the compiler asks first whether there is a domain, which no processor can predict.
+    #[inline(never)]
+    fn look_up(&self, domain: Option<&str>) -> Option<V> {
+        self.0.get(domain?).copied()
     }
 }
 

@@ -273,7 +273,9 @@ impl Agreement {
         };
         let dice = Dice::new(0, Worlds::Fitting);
         let draw = |index| {
-            from_fn(|engine| NORMAL.at(dice.rare(Purpose::Split, [index, engine as u64, 0]) as u16).into())
+            from_fn(|engine| {
+                f64::from(*NORMAL.at(dice.rare(Purpose::Split, [index, engine as u64, 0]) as u16))
+            })
         };
         (present.len() > 1 && together >= ROWS_OF_EACH_TRUTH_MIN * NOMINAL.len()).then(|| Self {
             seen: together as f64 / least.len() as f64,

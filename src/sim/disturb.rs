@@ -1,6 +1,7 @@
 //! What can happen to a mocked task, in this order: a table's row or a plug-in, failures and injected
 //! faults, then the script.
 
+use super::chances::lane;
 use super::draws::{Block, Purpose, below, slot, with_new_scorers};
 use super::faults::{Moment, Trouble};
 use super::scorers::{ENGINES, Lanes, SCORERS};
@@ -103,9 +104,12 @@ impl World<'_> {
         // Only LITE retries, so no other engine's second attempt is ever read.
         if !failed.is_disjoint(around.retrying) {
             let id = task.id;
-            let block = with_new_scorers(*block, |part| {
+            let rare = |part: u64| {
                 self.dice.rare(Purpose::Retry, [id.run, id.step.into(), part << 1 | u64::from(id.is_rerun)])
-            });
+            };
+            let mut block = with_new_scorers(*block, rare);
+            // Nothing but the engines reads this block, so their latencies can be new too.
+            [block[slot::TIMES], block[slot::FINE]] = [0, 16].map(|shift| (rare(3) >> shift) as u16);
             let mut replies = self.scores(task, &block, around);
             self.attempt(task, &block, around, true, &mut replies);
             (failed - Engine::among(down))
@@ -140,17 +144,18 @@ impl World<'_> {
         }
 
         let (hits, timeout_ms) = (self.chances.roll(block), self.scenario.spec.mocks.timeout.0 as f32);
-        let mut failed: EnumSet<Engine> = hits.among(slot::SCORER_FAILURE);
-        for (&engine, usual_ms) in Engine::ALL.iter().zip(self.latencies_ms(block)) {
+        let latency_ms = if is_retry { &mut task.retry_latency_ms } else { &mut task.latency_ms };
+        let mut failed: EnumSet<Engine> = hits.among(lane::SCORER_FAILURE);
+        for (&engine, usual_ms) in Engine::ALL.iter().zip(self.times.at(block[slot::TIMES]).engines) {
             let hangs = Engine::among(trouble.timed_out).contains(engine);
             let takes_ms =
                 if hangs { f32::INFINITY } else { usual_ms * trouble.engine_slowness[engine as usize] };
             failed |=
                 set_of([(engine, (takes_ms > timeout_ms) | run.outages[engine].contains(&task.id.step))]);
-            task.latency_ms[usize::from(is_retry)][engine as usize] = takes_ms.min(timeout_ms);
+            latency_ms[engine as usize] = takes_ms.min(timeout_ms);
         }
         failed.iter().for_each(|engine| replies[engine as usize] = None);
-        let silent: EnumSet<Sentinel> = hits.among(slot::SCORER_FAILURE + ENGINES);
+        let silent: EnumSet<Sentinel> = hits.among(lane::SCORER_FAILURE + ENGINES);
         silent.iter().for_each(|sentinel| replies[ENGINES + sentinel as usize] = None);
     }
 

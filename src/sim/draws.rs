@@ -12,7 +12,9 @@ use rand_chacha::{ChaCha8Core, ChaCha8Rng};
 use std::array::from_fn;
 use std::sync::LazyLock;
 
-const SLOTS: usize = 64;
+const SLOTS: usize = 32;
+/// One round of the cipher gives this many blocks.
+pub(super) const STEPS_PER_ROUND: u32 = 4;
 /// The number of values that a slot can take.
 pub(super) const LEVELS: u32 = 1 << 16;
 
@@ -27,29 +29,24 @@ pub(crate) mod slot {
     pub const DOMAIN: usize = 3;
     pub const TIER_REQUEST: usize = 4;
     pub const CONFIDENCE: usize = 5;
-    pub const ARRIVAL: usize = 6;
-    pub const SHARED_ERROR: usize = 7;
-    pub const HARM: usize = 8;
-    pub const VELOCITY: usize = 9;
-    pub const REVIEW_DELAY: usize = 10;
-    pub const REVIEW_VERDICT: usize = 11;
-    pub const MII: usize = 12;
-    pub const SIGNALS: usize = 13;
-    pub const LATENCIES: usize = 23;
+    pub const VELOCITY: usize = 6;
+    pub const REVIEW_VERDICT: usize = 7;
+    pub const SHARED_ERROR: usize = 8;
+    /// MII, the agents' signals, and harm.
+    pub const FINDINGS: usize = 9;
+    /// The arrival, the engines' latencies, and the reviewer's delay.
+    pub const TIMES: usize = 10;
+    /// The low bits of every chance.
+    pub const FINE: usize = 11;
     /// Five engines, then three sentinels.
-    pub const SCORER_ERROR: usize = 24;
-    /// From here on, each slot says whether something happens.
-    pub const SCORER_FAILURE: usize = 32;
-    pub const AGENT_FAILURE: usize = 40;
-    pub const ALERTS: usize = 46;
-    pub const PATCH_FAILURE: usize = 53;
-    pub const IS_SIGNAL: usize = 54;
-    pub const IS_WRONG: usize = 55;
+    pub const SCORER_ERROR: usize = 12;
+    /// From here on, each byte is one chance. The scorers' failures come first.
+    pub const CHANCES: usize = 20;
 }
 
 /// The block for a further attempt: the scorers' own draws are replaced, four to a rare draw.
 pub(super) fn with_new_scorers(mut block: Block, rare: impl Fn(u64) -> u64) -> Block {
-    for (part, four) in (0..).zip(block[slot::LATENCIES..slot::AGENT_FAILURE].chunks_mut(4)) {
+    for (part, four) in (0..).zip(block[slot::SCORER_ERROR..slot::CHANCES + 4].chunks_mut(4)) {
         let draw = rare(part);
         (0..).zip(four).for_each(|(index, slot)| *slot = (draw >> (16 * index)) as u16);
     }
@@ -104,10 +101,10 @@ impl Dice {
         Self { key: [seed, worlds] }
     }
 
-    /// Rolls the blocks of an odd step and the next one, which is what one round of the cipher gives.
+    /// The blocks of one round of a run, counted from 0.
     #[inline(always)]
-    pub fn two_blocks(self, run: u64, odd_step: u32, words: &mut [u32; SLOTS]) -> &[Block; 2] {
-        ChaCha8Core::from_seed(self.seed(run, odd_step.into())).generate(words);
+    pub fn round(self, run: u64, round: u32, words: &mut [u32; 64]) -> &[Block; STEPS_PER_ROUND as usize] {
+        ChaCha8Core::from_seed(self.seed(run, u64::from(round) + 1)).generate(words);
         if cfg!(target_endian = "big") {
             *words = words.map(|word| word.rotate_left(16));
         }
@@ -115,8 +112,7 @@ impl Dice {
     }
 
     pub fn block(self, run: u64, step: u32) -> Block {
-        let is_even = step.is_multiple_of(2);
-        self.two_blocks(run, step - u32::from(is_even), &mut [0; SLOTS])[usize::from(is_even)]
+        self.round(run, (step - 1) / STEPS_PER_ROUND, &mut [0; _])[((step - 1) % STEPS_PER_ROUND) as usize]
     }
 
     /// 64 bits that belong to these coordinates alone.
@@ -191,6 +187,7 @@ impl<T: Copy> Mix<T> {
 pub(crate) struct Curve<T>(Box<[T; POINTS]>);
 
 const POINTS: usize = 4096;
+const DRAWS_PER_POINT: usize = 18;
 
 impl<T: Copy> Curve<T> {
     pub fn new(quantile: impl Fn(f64) -> T) -> Self {
@@ -207,17 +204,21 @@ impl<T: Copy> Curve<T> {
     }
 
     pub fn map<U: Copy>(&self, change: impl Fn(T) -> U) -> Curve<U> {
-        Curve::of(self.0.iter().copied().map(change))
+        Curve::of(self.values().copied().map(change))
     }
 
-    #[inline]
-    pub fn at(&self, draw: u16) -> T {
-        self.0[usize::from(draw >> 4)]
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter()
+    }
+
+    #[inline(always)]
+    pub fn at(&self, draw: u16) -> &T {
+        &self.0[usize::from(draw >> 4)]
     }
 }
 
 /// The draws behind one point of a joint curve.
-pub(super) type Spread = [u16; 12];
+pub(super) type Spread = [u16; DRAWS_PER_POINT];
 
 /// A Latin hypercube: over all points, each draw takes every level once.
 static SPREADS: LazyLock<Vec<Spread>> = LazyLock::new(|| {
@@ -229,7 +230,7 @@ static SPREADS: LazyLock<Vec<Spread>> = LazyLock::new(|| {
         }
         levels
     };
-    let columns: [_; 12] = from_fn(column);
+    let columns: [_; DRAWS_PER_POINT] = from_fn(column);
     (0..POINTS).map(|point| from_fn(|column| columns[column][point])).collect()
 });
 
@@ -256,7 +257,7 @@ mod tests {
     #[test]
     fn a_step_has_the_same_block_whether_read_in_turn_or_sought() {
         let dice = Dice::new(7, Worlds::Main);
-        assert_eq!([dice.block(3, 5), dice.block(3, 6)], *dice.two_blocks(3, 5, &mut [0; SLOTS]));
+        assert_eq!([5, 6, 7, 8].map(|step| dice.block(3, step)), *dice.round(3, 1, &mut [0; _]));
         assert_ne!(dice.block(3, 5), dice.block(4, 5));
     }
 

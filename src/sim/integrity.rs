@@ -1,17 +1,17 @@
 //! The mock MII components, each from its formula in the specification.
 
-use super::draws::{Block, Curve, Mix, Spread, part_of, slot, spread};
+use super::draws::{Block, Mix, Spread, part_of, slot, spread};
 use crate::protocol::{Component, Components, Score};
 use crate::scenario::spec::IntegrityMock;
 
 /// Where the agents' six votes start among a measurement's draws.
 const VOTES: usize = 6;
+/// How many of a spread's draws a measurement takes.
+pub(super) const DRAWS: usize = VOTES + 6;
 
 pub(crate) struct IntegrityMocks {
-    /// The components, before a reflection and after.
-    measurements: Curve<(Components, Components)>,
-    votes_differ: bool,
-    reflection_gain: Score,
+    constitutional: Mix<Score>,
+    mock: IntegrityMock,
 }
 
 impl IntegrityMocks {
@@ -24,55 +24,43 @@ impl IntegrityMocks {
             ways *= (checks - count) as f64 / (count + 1) as f64;
             (Score::from_nanos(Score::SCALE * (checks - count) / checks), share)
         });
-        let constitutional = Mix::new(violations);
+        Self { constitutional: Mix::new(violations), mock: mock.clone() }
+    }
+
+    pub(super) fn measure(&self, draws: &Spread) -> Components {
+        let mock = &self.mock;
         let memory_loss_max =
             Score::from_nanos(mock.memory_delta_max.nanos() * Score::SCALE / mock.memory_threshold.nanos());
         let mean =
             |draws: &[u16]| (draws.iter().copied().map(usize::from).sum::<usize>() / draws.len()) as u16;
-        let measure = |draws: &Spread| {
-            let components = Components::from_array([
-                constitutional.pick(draws[0]),
-                Score::ONE.minus(part_of(Score::ONE.minus(mock.similarity_min), draws[1])),
-                Score::ONE.minus(part_of(memory_loss_max, draws[2])),
-                Score::ONE.minus(part_of(mock.reasoning_fault_max, mean(&draws[3..VOTES]))),
-                Score::ONE.minus(part_of(Score::ONE.minus(mock.vote_min), mean(&draws[VOTES..]))),
-            ]);
-            (components, reflect(components, mock.reflection_gain))
-        };
-        Self {
-            measurements: Curve::joint(measure),
-            votes_differ: mock.vote_min < Score::ONE,
-            reflection_gain: mock.reflection_gain,
+        Components::from_array([
+            self.constitutional.pick(draws[0]),
+            Score::ONE.minus(part_of(Score::ONE.minus(mock.similarity_min), draws[1])),
+            Score::ONE.minus(part_of(memory_loss_max, draws[2])),
+            Score::ONE.minus(part_of(mock.reasoning_fault_max, mean(&draws[3..VOTES]))),
+            Score::ONE.minus(part_of(Score::ONE.minus(mock.vote_min), mean(&draws[VOTES..DRAWS]))),
+        ])
+    }
+
+    /// Reflection revalidates facts and reasoning, and leaves the other components as they are.
+    pub fn after_reflection(&self, mut components: Components) -> Components {
+        for component in [Component::Memory, Component::Reasoning] {
+            let regained = Score::ONE.minus(components[component]).nanos()
+                * self.mock.reflection_gain.nanos()
+                / Score::SCALE;
+            components[component] = components[component].plus(Score::from_nanos(regained));
         }
-    }
-
-    /// The components, before a reflection and after.
-    #[inline(always)]
-    pub fn measure(&self, block: &Block) -> (Components, Components) {
-        self.measurements.at(block[slot::MII])
-    }
-
-    pub fn after_reflection(&self, components: Components) -> Components {
-        reflect(components, self.reflection_gain)
+        components
     }
 
     /// Each agent's vote, moved together so that their mean is the substrate component that stood.
     pub fn votes(&self, block: &Block, substrate: Score) -> [f64; 6] {
         let doubts: [f64; 6] = std::array::from_fn(|agent| {
-            1.0 + f64::from(spread(block[slot::MII])[VOTES + agent]) / 65536.0 * f64::from(self.votes_differ)
+            1.0 + f64::from(spread(block[slot::FINDINGS])[VOTES + agent]) / 65536.0
+                * f64::from(self.mock.vote_min < Score::ONE)
         });
         let mean = doubts.iter().sum::<f64>() / 6.0;
         let room = substrate.to_f64().min(1.0 - substrate.to_f64());
         doubts.map(|doubt| substrate.to_f64() - room * (doubt - mean))
     }
-}
-
-/// Reflection revalidates facts and reasoning, and leaves the other components as they are.
-fn reflect(mut components: Components, gain: Score) -> Components {
-    for component in [Component::Memory, Component::Reasoning] {
-        let shortfall = Score::ONE.minus(components[component]).nanos();
-        components[component] =
-            components[component].plus(Score::from_nanos(shortfall * gain.nanos() / Score::SCALE));
-    }
-    components
 }

@@ -1,5 +1,6 @@
 //! Seeded mocks and injected faults, driving the pipeline through independent runs in parallel.
 
+mod backdrop;
 mod chances;
 mod disturb;
 pub(crate) mod draws;

@@ -1,7 +1,7 @@
 //! One run: tasks that share a clock, an integrity state and a reviewer's queue.
 
 use super::Simulation;
-use super::draws::Block;
+use super::draws::{Block, STEPS_PER_ROUND};
 use super::faults::Moment;
 use super::task::{Event, Listener, Silence, Task, TaskId};
 use super::world::{Pins, RunDraws};
@@ -57,9 +57,12 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
         let mut this =
             Self { simulation, listener, now, standing, queue: VecDeque::with_capacity(8), resumed_ms: 0 };
         let (run_draws, mut words) = (world.run_draws(run), [0; _]);
-        for odd_step in (1..=steps).step_by(2) {
-            for (step, block) in (odd_step..=steps).zip(world.dice.two_blocks(run, odd_step, &mut words)) {
-                this.step(step, block, &run_draws);
+        for round in 0..steps.div_ceil(STEPS_PER_ROUND) {
+            let blocks = world.dice.round(run, round, &mut words);
+            // Looked up together, the times' cache misses overlap.
+            let gaps_ms = blocks.each_ref().map(|block| world.gap_ms(block));
+            for ((step, block), gap_ms) in (round * STEPS_PER_ROUND + 1..steps + 1).zip(blocks).zip(gaps_ms) {
+                this.step(step, gap_ms, block, &run_draws);
             }
         }
         this.hear_verdicts(u64::MAX);
@@ -70,16 +73,17 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
     }
 
     #[inline(always)]
-    fn step(&mut self, step: u32, block: &Block, run_draws: &RunDraws) {
+    fn step(&mut self, step: u32, gap_ms: u64, block: &Block, run_draws: &RunDraws) {
         let Simulation { world, policy, .. } = self.simulation;
         let scripted = world.scenario.step(step);
         let due_ms = scripted.and_then(|scripted| scripted.at).map(|at| at.0.max(self.now.at_ms));
-        let at_ms = due_ms.unwrap_or(self.now.at_ms + world.workload.gap_ms(block));
+        let at_ms = due_ms.unwrap_or(self.now.at_ms + gap_ms);
         self.wait_until(at_ms);
         self.now.step = step;
         let id = TaskId { run: self.now.run, step, is_rerun: false };
-        let mut task = world.mocked(id, at_ms, run_draws, block);
-        if scripted.is_some() | world.is_eventful(step, run_draws, block) {
+        let hits = world.chances.roll(block);
+        let mut task = world.mocked(id, at_ms, run_draws, block, hits);
+        if scripted.is_some() | world.is_eventful(step, run_draws, hits) {
             world.disturb(policy, &mut task, run_draws, block, Pins::of(scripted));
         }
         if task.faults.contains(FaultKind::Resume) || scripted.is_some_and(|scripted| scripted.resume) {

@@ -14,7 +14,7 @@ pub(crate) const SCORERS: usize = 8;
 pub(crate) const ENGINES: usize = Engine::ALL.len();
 pub(crate) type Lanes<T> = [T; SCORERS];
 
-/// Tables cover latent values from -4 to 4.
+/// Tables cover latent values from -4 to 4. Fewer nodes blur the steep middle of real engines' scores.
 const NODES: usize = 512;
 const NODES_PER_UNIT: f32 = 64.0;
 
@@ -54,7 +54,7 @@ impl Scorers {
 
     #[inline]
     pub fn shared_error(&self, block: &Block) -> f32 {
-        self.normal.at(block[slot::SHARED_ERROR])
+        *self.normal.at(block[slot::SHARED_ERROR])
     }
 
     /// Every scorer's score. Skill moves right answers up and wrong ones down; `lift` moves either up.
@@ -69,7 +69,7 @@ impl Scorers {
     ) -> Lanes<Score> {
         let model = &self.models[usize::from(right)];
         let skill = self.skill[kind.map_or(Kind::ALL.len(), |kind| kind as usize)] + run_skill;
-        let errors: Lanes<f32> = from_fn(|scorer| self.normal.at(block[slot::SCORER_ERROR + scorer]));
+        let errors: Lanes<f32> = from_fn(|scorer| *self.normal.at(block[slot::SCORER_ERROR + scorer]));
         let mut latent = model.shared * self.shared_error(block)
             + model.own * f32x8::from_array(errors)
             + model.sign * skill

@@ -53,7 +53,7 @@ impl Merge for SetCounts {
 
 /// The sum of every decision's own hash, which is the same in whatever order they are added.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Digest(u128);
+struct Digest(u64);
 
 impl Merge for Digest {
     #[inline]
@@ -94,7 +94,7 @@ impl Digest {
             // A simulation has under 2^40 runs, of under 2^17 steps.
             task.id.run << 24 | u64::from(task.id.step) << 7 | (action as u64) << 4 | outcome as u64,
         ];
-        Self(xxhash_rust::xxh3::xxh3_128(words.map(u64::to_le_bytes).as_flattened()))
+        Self(xxhash_rust::xxh3::xxh3_64(words.map(u64::to_le_bytes).as_flattened()))
     }
 }
 
@@ -151,7 +151,7 @@ impl Listener<'_> for Tally {
 pub struct Summary {
     /// Tasks decided.
     pub decisions: u64,
-    /// 128 bits, in hex, that change if any decision does.
+    /// 64 bits, in hex, that change if any decision does.
     pub digest: String,
     /// By effective tier. A refused request has none.
     pub tiers: BTreeMap<Tier, TierSummary>,
@@ -212,7 +212,7 @@ impl Tally {
         let (decisions, reviewed) = (outcomes.values().sum(), self.reviews.iter().sum());
         Summary {
             decisions,
-            digest: format!("{:032x}", self.digest.0),
+            digest: format!("{:016x}", self.digest.0),
             tiers: Tier::ALL.iter().map(|name| (*name, tier(*name))).collect(),
             outcomes,
             reasons: self.reasons.by_member(),

@@ -51,8 +51,9 @@ pub(crate) struct Task<'a> {
     /// The hidden truth.
     pub right: bool,
     pub case: Case<'a>,
-    /// By attempt, then engine.
-    pub latency_ms: [[f32; ENGINES]; 2],
+    /// By engine.
+    pub latency_ms: [f32; ENGINES],
+    pub retry_latency_ms: [f32; ENGINES],
     pub service_ms: u32,
     pub faults: EnumSet<FaultKind>,
     /// Whom an injected fault has taken down.
@@ -74,17 +75,21 @@ impl Task<'_> {
     /// How long the decision took: engines are called together, and a retry follows its backoff.
     #[inline(always)]
     pub fn took_ms(&self, decision: &Decision, backoff_ms: u64) -> u64 {
-        let slowest = |attempt: usize| {
+        let slowest = |latency_ms: &[f32; ENGINES]| {
             // Latencies are never negative, so their bits are in the same order as they are.
 
             let waits = Engine::ALL
                 .iter()
-                .zip(self.latency_ms[attempt].map(f32::to_bits))
+                .zip(latency_ms.map(f32::to_bits))
                 .map(|(engine, bits)| select_unpredictable(decision.panel.asked.contains(*engine), bits, 0));
             u64::from(f32::from_bits(waits.fold(0, u32::max)) as u32)
         };
-        let retry_ms = if decision.flags.contains(Flag::Retried) { backoff_ms + slowest(1) } else { 0 };
-        slowest(0) + retry_ms + u64::from(self.service_ms)
+        let retry_ms = if decision.flags.contains(Flag::Retried) {
+            backoff_ms + slowest(&self.retry_latency_ms)
+        } else {
+            0
+        };
+        slowest(&self.latency_ms) + retry_ms + u64::from(self.service_ms)
     }
 }
 

@@ -1,31 +1,28 @@
 //! The generated workload: when tasks arrive and what they are.
 
-use super::draws::{Block, Curve, EXPONENTIAL, Mix, slot};
+use super::draws::{Block, Mix, slot};
 use crate::protocol::*;
 use crate::scenario::spec;
 use enum_map::EnumMap;
+use std::hint::select_unpredictable;
 
 pub(crate) struct Workload {
-    gap_ms: Curve<u32>,
     kinds: Mix<Kind>,
     risks: Mix<Risk>,
     intents: Mix<Intent>,
     confidence: Mix<Confidence>,
     tier_requests: EnumMap<Kind, Mix<Option<Tier>>>,
     domains: Mix<u16>,
-    domain_names: Vec<Option<String>>,
+    /// Empty for no domain.
+    domain_names: Vec<String>,
     velocity: Mix<u16>,
 }
 
 impl Workload {
     pub fn new(spec: &spec::Workload) -> Self {
-        let gap_ms = |share: f32| {
-            (spec.arrival_gap.0 as f64 * if spec.regular_arrivals { 1.0 } else { share.into() }) as u32
-        };
-        let name = |name: &String| Some(domain_name(name)).filter(|name| name != "none");
+        let name = |name: &String| Some(domain_name(name)).filter(|name| name != "none").unwrap_or_default();
         let viral = spec.viral_rate.to_f64();
         Self {
-            gap_ms: EXPONENTIAL.map(gap_ms),
             kinds: Mix::new(spec.kinds.iter()),
             risks: Mix::new(spec.risks.iter()),
             intents: Mix::new(spec.intents.iter()),
@@ -37,26 +34,20 @@ impl Workload {
         }
     }
 
-    #[inline]
-    pub fn gap_ms(&self, block: &Block) -> u64 {
-        self.gap_ms.at(block[slot::ARRIVAL]).into()
-    }
-
     /// What the task is, with all else neutral.
     #[inline(always)]
     pub fn case(&self, block: &Block, is_signal: bool) -> Case<'_> {
         let (kind, risk) = (self.kinds.pick(block[slot::KIND]), self.risks.pick(block[slot::RISK]));
         let confidence = self.confidence.pick(block[slot::CONFIDENCE]);
-        let (origin, domain) = if is_signal {
-            (Origin::Signal(Signal { severity: risk, confidence }), None)
-        } else {
-            let tier = self.tier_requests[kind].pick(block[slot::TIER_REQUEST]);
-            let request = Request { kind, risk, tier, intent: self.intents.pick(block[slot::INTENT]) };
-            (
-                Origin::Request(request),
-                self.domain_names[usize::from(self.domains.pick(block[slot::DOMAIN]))].as_deref(),
-            )
-        };
+        let tier = self.tier_requests[kind].pick(block[slot::TIER_REQUEST]);
+        let request = Request { kind, risk, tier, intent: self.intents.pick(block[slot::INTENT]) };
+        let origin = select_unpredictable(
+            is_signal,
+            Origin::Signal(Signal { severity: risk, confidence }),
+            Origin::Request(request),
+        );
+        let name = &*self.domain_names[usize::from(self.domains.pick(block[slot::DOMAIN]))];
+        let domain = select_unpredictable(is_signal | name.is_empty(), None, Some(name));
         Case {
             origin,
             domain,

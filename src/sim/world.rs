@@ -1,6 +1,7 @@
 //! Turns a step's draws into a task, as the mocks have it.
 
-use super::chances::Chances;
+use super::backdrop::{self, Findings, Times};
+use super::chances::{Chances, Hits, lane};
 use super::draws::*;
 use super::faults::Faults;
 use super::integrity::IntegrityMocks;
@@ -12,7 +13,7 @@ use crate::protocol::*;
 use crate::scenario::{Scenario, spec};
 use enum_map::EnumMap;
 use enumset::EnumSet;
-use std::array::from_fn;
+
 use std::ops::Range;
 
 /// Everything about a scenario that does not depend on the policy.
@@ -24,11 +25,8 @@ pub(crate) struct World<'a> {
     pub integrity: IntegrityMocks,
     pub(super) scorers: Scorers,
     pub(super) chances: Chances,
-    latencies_ms: Curve<[f32; ENGINES]>,
-    harm: Curve<Score>,
-    signals: Curve<EnumMap<IntegrityDomain, u8>>,
-
-    review_ms: Curve<f32>,
+    findings: Curve<Findings>,
+    pub(super) times: Curve<Times>,
     /// By truth. `None` is an absent reviewer.
     pub(super) verdicts: [Mix<Option<Verdict>>; 2],
     /// Whether there is no fault, no table, no plug-in, and no engine slow enough to time out.
@@ -67,13 +65,11 @@ impl<'a> World<'a> {
         let (spec, mocks) = (&scenario.spec, &scenario.spec.mocks);
         let dice = Dice::new(spec.seed.0, worlds);
         let faults = Faults::new(scenario, dice, if let Worlds::Cycle(cycle) = worlds { cycle } else { 1 });
-        let signal_levels = Mix::new((0..).zip(mocks.agents.signal_levels));
-        let latency_ms: [_; ENGINES] = from_fn(|engine| mocks.engines[Engine::ALL[engine]].latency.0 as f32);
-        let latency_factor = NORMAL.map(|z| libm::expf(z * mocks.latency_spread.to_f64() as f32));
+        let (integrity, times) = (IntegrityMocks::new(&mocks.integrity), backdrop::times(spec));
         let can_time_out =
-            latency_ms.iter().any(|usual_ms| usual_ms * latency_factor.at(u16::MAX) > mocks.timeout.0 as f32);
+            times.values().flat_map(|times| times.engines).any(|takes_ms| takes_ms > mocks.timeout.0 as f32);
         let has_other_scores = scenario.resampled.is_some() || scenario.models.values().any(Option::is_some);
-        let fixed_delay = mocks.latency_spread == Score::ZERO;
+
         Self {
             scenario,
             dice,
@@ -81,18 +77,11 @@ impl<'a> World<'a> {
             has_other_scores,
             faults,
             workload: Workload::new(&spec.workload),
-            integrity: IntegrityMocks::new(&mocks.integrity),
+            findings: backdrop::findings(mocks, &integrity),
+            integrity,
+            times,
             scorers: Scorers::new(mocks),
             chances: Chances::new(spec),
-            latencies_ms: Curve::joint(|draws| {
-                from_fn(|engine| latency_ms[engine] * latency_factor.at(draws[engine]))
-            }),
-            harm: Curve::new(|share| Score::clamped(mocks.harm.at(share))),
-            signals: Curve::joint(|draws| {
-                EnumMap::from_fn(|domain| signal_levels.pick(draws[domain as usize]))
-            }),
-            review_ms: EXPONENTIAL
-                .map(|share| mocks.reviewer.delay.0 as f32 * if fixed_delay { 1.0 } else { share }),
             verdicts: [false, true].map(|right| verdicts(&mocks.reviewer, right)),
         }
     }
@@ -131,33 +120,40 @@ impl<'a> World<'a> {
         pins: Pins<'t>,
     ) -> Task<'t> {
         let run = self.run_draws(id.run);
-        let mut task = self.mocked(id, at_ms, &run, block);
+        let mut task = self.mocked(id, at_ms, &run, block, self.chances.roll(block));
         self.disturb(policy, &mut task, &run, block, pins);
         task
     }
 
     /// Whether [`World::disturb`] could change a task that has no script.
     #[inline(always)]
-    pub(super) fn is_eventful(&self, step: u32, run: &RunDraws, block: &Block) -> bool {
-        !self.is_plain | self.chances.roll(block).any_scorer_failed() | run.any_outage.contains(&step)
+    pub(super) fn is_eventful(&self, step: u32, run: &RunDraws, hits: Hits) -> bool {
+        !self.is_plain | hits.any_scorer_failed() | run.any_outage.contains(&step)
     }
 
     /// The task if every scorer answers and nothing is injected.
     #[inline(always)]
-    pub(super) fn mocked(&self, id: TaskId, at_ms: u64, run: &RunDraws, block: &Block) -> Task<'_> {
-        let hits = self.chances.roll(block);
-        let (right, case) = (!hits.at(slot::IS_WRONG), self.workload.case(block, hits.at(slot::IS_SIGNAL)));
+    pub(super) fn mocked(
+        &self,
+        id: TaskId,
+        at_ms: u64,
+        run: &RunDraws,
+        block: &Block,
+        hits: Hits,
+    ) -> Task<'_> {
+        let (right, case) = (!hits.at(lane::IS_WRONG), self.workload.case(block, hits.at(lane::IS_SIGNAL)));
         let [engines @ .., atlas, aurea, eve] =
             self.scorers.scores(block, right, case.origin.kind(), run.skill, &[0.0; SCORERS]);
-        let (mii, mii_after_reflection) = self.integrity.measure(block);
+        let Findings { mii, mii_after_reflection, signals, harm } = *self.findings.at(block[slot::FINDINGS]);
+        let times = self.times.at(block[slot::TIMES]);
         let case = Case {
             engines: EnumMap::from_array(engines.map(Some)),
             sentinels: EnumMap::from_array([Some(atlas), Some(aurea), Some(eve)]),
-            patch: !hits.at(slot::PATCH_FAILURE),
-            agents_down: hits.among(slot::AGENT_FAILURE),
-            alerts: hits.among(slot::ALERTS),
-            signals: self.signals.at(block[slot::SIGNALS]),
-            harm: self.harm.at(block[slot::HARM]),
+            patch: !hits.at(lane::PATCH_FAILURE),
+            agents_down: hits.among(lane::AGENT_FAILURE),
+            alerts: hits.among(lane::ALERTS),
+            signals,
+            harm,
             mii,
             mii_after_reflection,
             ..case
@@ -165,17 +161,17 @@ impl<'a> World<'a> {
         let review = ReviewPlan {
             verdict: self.verdicts[usize::from(right)].pick(block[slot::REVIEW_VERDICT]),
             scripted: false,
-            takes_ms: self.review_ms.at(block[slot::REVIEW_DELAY]),
+            takes_ms: times.review,
             capacity: self.scenario.spec.mocks.reviewer.capacity,
         };
-        let latency_ms = [self.latencies_ms(block), [0.0; ENGINES]];
+        let (latency_ms, retry_latency_ms) = (times.engines, [0.0; ENGINES]);
         let (faults, down) = (EnumSet::empty(), EnumSet::empty());
-        Task { id, at_ms, right, case, latency_ms, service_ms: 0, faults, down, review }
+        Task { id, at_ms, right, case, latency_ms, retry_latency_ms, service_ms: 0, faults, down, review }
     }
 
     #[inline(always)]
-    pub(super) fn latencies_ms(&self, block: &Block) -> [f32; ENGINES] {
-        self.latencies_ms.at(block[slot::LATENCIES])
+    pub(super) fn gap_ms(&self, block: &Block) -> u64 {
+        self.times.at(block[slot::TIMES]).gap.into()
     }
 
     /// The same task once more: the engines and sentinels answer afresh.

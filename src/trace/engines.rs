@@ -81,8 +81,10 @@ pub(crate) fn outputs(policy: &Policy, task: &Task, decision: &Decision) -> Vec<
     };
     let of_engine = |engine: Engine| {
         let flags = [(decision.panel.dissenters.contains(engine), "dissent"), (retried, "retried")];
-        let (score, latency_ms) =
-            (replies[engine], task.latency_ms[usize::from(retried)][engine as usize] as u32);
+        let (score, latency_ms) = (
+            replies[engine],
+            if retried { task.retry_latency_ms } else { task.latency_ms }[engine as usize] as u32,
+        );
         let flags = flags.into_iter().filter_map(|(holds, flag)| holds.then_some(flag)).collect();
         output(
             engine.name(),
