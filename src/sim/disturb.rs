@@ -49,7 +49,7 @@ impl World<'_> {
         task.review.verdict = self.verdicts[usize::from(task.right)].pick(block[slot::REVIEW_VERDICT]);
 
         let moment = Moment { run: task.id.run, step: task.id.step, at_ms: task.at_ms };
-        let trouble = if self.faults.is_empty() { &Trouble::NONE } else { &self.faults.at(moment) };
+        let trouble = &self.faults.at(moment);
         let around = Circumstances {
             run,
             trouble,
@@ -124,6 +124,7 @@ impl World<'_> {
     }
 
     /// Turns the mocks' scores into one attempt's replies, and sets its latencies.
+    #[inline(always)]
     fn attempt(
         &self,
         task: &mut Task,

@@ -121,13 +121,15 @@ impl Faults {
     }
 
     /// Everything that is wrong at a task's arrival.
+    #[inline(always)]
     pub fn at(&self, moment: Moment) -> Trouble {
         self.sum(moment, |_| true)
     }
 
-    /// What is wrong with these actors.
-    pub fn on(&self, actors: EnumSet<Actor>, moment: Moment) -> Trouble {
-        self.sum(moment, |fault| !fault.targets.is_disjoint(actors))
+    /// Who is down through the faults on these actors.
+    pub fn down_among(&self, actors: EnumSet<Actor>, moment: Moment) -> EnumSet<Actor> {
+        let trouble = self.sum(moment, |fault| !fault.targets.is_disjoint(actors));
+        trouble.down | trouble.throttled
     }
 
     /// How far the MII components are down between two tasks.
@@ -139,7 +141,7 @@ impl Faults {
         self.planned.iter().any(|fault| fault.lingers)
     }
 
-    #[inline]
+    #[inline(always)]
     fn sum(&self, moment: Moment, wanted: impl Fn(&Planned) -> bool) -> Trouble {
         let mut trouble = Trouble::NONE;
         for fault in self.planned.iter().filter(|fault| wanted(fault) && fault.is_open(moment)) {
@@ -151,12 +153,13 @@ impl Faults {
         trouble
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&self, fault: &Planned, struck: EnumSet<Actor>, moment: Moment, trouble: &mut Trouble) {
         let (amount, since) = (fault.amount, moment.step - fault.steps.0);
         let lanes = || {
-            let sentinels = Sentinel::among(struck).iter().map(|sentinel| ENGINES + sentinel as usize);
-            Engine::among(struck).iter().map(|engine| engine as usize).chain(sentinels)
+            let bits = Engine::among(struck).as_u32_truncated()
+                | Sentinel::among(struck).as_u32_truncated() << ENGINES;
+            (0..SCORERS).filter(move |lane| bits >> lane & 1 == 1)
         };
         let mut lower = |components: EnumSet<Component>, fall: f64| {
             components.iter().for_each(|component| {
@@ -177,7 +180,8 @@ impl Faults {
             FaultKind::Timeout => self.time_out(struck, trouble),
             FaultKind::Slow => self.slow_down(struck, amount, trouble),
             FaultKind::Drift => {
-                lanes().for_each(|lane| trouble.drift[lane] += (amount * fault.progress(moment)) as f32)
+                let lift = (amount * fault.progress(moment)) as f32;
+                lanes().for_each(|lane| trouble.drift[lane] += lift);
             }
             FaultKind::Overconfidence => lanes()
                 .for_each(|lane| trouble.inflation[lane] += (1.0 - trouble.inflation[lane]) * amount as f32),
@@ -282,7 +286,7 @@ impl Planned {
                     EnumSet::empty()
                 }
             }
-            _ => self.targets.iter().filter(|actor| hits(*actor as u64)).collect(),
+            _ => crate::policy::set_of(self.targets.iter().map(|actor| (actor, hits(actor as u64)))),
         }
     }
 

@@ -197,8 +197,7 @@ impl<'a> Simulation<'a> {
         if !self.outlets_can_fail {
             return EnumSet::empty();
         }
-        let trouble = self.world.faults.on(outlets(), moment);
-        trouble.down | trouble.throttled
+        self.world.faults.down_among(outlets(), moment)
     }
 }
 

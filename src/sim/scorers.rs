@@ -14,7 +14,7 @@ pub(crate) const SCORERS: usize = 8;
 pub(crate) const ENGINES: usize = Engine::ALL.len();
 pub(crate) type Lanes<T> = [T; SCORERS];
 
-/// Tables cover latent values from -4 to 4. Fewer nodes blur the steep middle of real engines' scores.
+/// Tables cover latent values from -4 to 4.
 const NODES: usize = 512;
 const NODES_PER_UNIT: f32 = 64.0;
 
