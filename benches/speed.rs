@@ -25,14 +25,19 @@ fn output(line: &str) -> Option<String> {
     String::from_utf8(output.stdout).ok()
 }
 
-/// The least wall time of three runs. Exit code 1 is a finding, and no failure.
+/// The least wall time of three runs, or of up to fifteen if they are short, as a busy neighbour can
+/// spoil a few seconds. Exit code 1 is a finding, and no failure.
 fn seconds(line: &str) -> Option<f64> {
     let once = || {
         let start = Instant::now();
         let code = command(line).stdout(Stdio::null()).status().ok()?.code()?;
         (code <= 1).then(|| start.elapsed().as_secs_f64())
     };
-    Some(once()?.min(once()?).min(once()?))
+    let mut times = Vec::new();
+    while times.len() < 3 || times.len() < 15 && times.iter().sum::<f64>() < 6.0 {
+        times.push(once()?);
+    }
+    times.into_iter().reduce(f64::min)
 }
 
 /// Prints a row for one command, and returns its time. `records` is 0 where a rate means nothing.
@@ -85,7 +90,7 @@ fn simulation(seed: u64) {
     };
     let one = run("run, 10 M, one thread", "", 10_000_000, 1);
     let numpy = || output(&baseline("simulate_numpy.py")?)?.trim().parse::<f64>().ok();
-    let fastest = (0..3).filter_map(|_| numpy()).reduce(f64::max);
+    let fastest = (0..4).filter_map(|_| numpy()).reduce(f64::max);
     ratio("times the speed of simulate_numpy.py", fastest.map(|per_second| 1.0 / one / per_second));
     ratio("times the speed of one thread", Some(one / run("run, 100 M, two threads", "", 100_000_000, 2)));
     let faults = format!("'{ROOT}/scenarios/11-research/many-faults.toml'");
