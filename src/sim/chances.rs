@@ -26,7 +26,7 @@ const LOWEST: i32 = i16::MIN as i32;
 const MULTIPLIERS: [u16; LANES] = {
     let (mut powers, mut lane) = ([1u16; LANES], 1);
     while lane < LANES {
-        powers[lane] = powers[lane - 1].wrapping_mul(0xd9f5);
+        powers[lane] = powers[lane - 1].wrapping_mul(0x3185);
         lane += 1;
     }
     powers
