@@ -77,7 +77,7 @@ pub(crate) fn consult(policy: &Policy, tier: Tier, case: &Case) -> Answers {
 }
 
 #[inline(always)]
-fn those_that_answered(replies: &Replies) -> EnumSet<Engine> {
+pub(crate) fn those_that_answered(replies: &Replies) -> EnumSet<Engine> {
     set_of(replies.iter().map(|(engine, reply)| (engine, reply.is_some())))
 }
 

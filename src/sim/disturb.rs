@@ -7,6 +7,7 @@ use super::faults::{Moment, Trouble};
 use super::scorers::{ENGINES, Lanes, SCORERS};
 use super::task::{ReviewPlan, Task};
 use super::world::{Pins, RunDraws, World};
+use crate::pipeline::engines::those_that_answered;
 use crate::policy::{Policy, set_of};
 use crate::protocol::*;
 use crate::scenario::EngineCall;
@@ -100,7 +101,7 @@ impl World<'_> {
         Engine::among(down | throttled).iter().for_each(|engine| task.case.engines[engine] = None);
         Sentinel::among(down | throttled).iter().for_each(|sentinel| task.case.sentinels[sentinel] = None);
 
-        let failed = set_of(task.case.engines.iter().map(|(engine, reply)| (engine, reply.is_none())));
+        let failed = !those_that_answered(&task.case.engines);
         // Only LITE retries, so no other engine's second attempt is ever read.
         if !failed.is_disjoint(around.retrying) {
             let id = task.id;

@@ -9,7 +9,7 @@ use crate::policy::Policy;
 use crate::protocol::{Decision, Score, State, domain_name};
 use crate::scenario::Scenario;
 use crate::sim::shard::Shard;
-use crate::sim::{Listener, Merge, Simulation, Task, Worlds};
+use crate::sim::{Listener, Simulation, Task, Worlds};
 
 const DECISIONS_DEFAULT: u64 = 16_000_000;
 /// Checks and searches need less than the certificate does.
@@ -21,29 +21,19 @@ pub(crate) struct Simulated {
     decisions: u64,
 }
 
-struct Listening<'a> {
-    gatherer: Gatherer<'a>,
-}
-
-impl Merge for Listening<'_> {
-    fn merge(&mut self, other: Self) {
-        self.gatherer.merge(other.gatherer);
-    }
-}
-
-impl Listener<'_> for Listening<'_> {
+impl Listener<'_> for Gatherer<'_> {
     const HEARS_RELEASE: bool = false;
 
     #[inline]
     fn decided(&mut self, task: &Task, _: State, decision: &Decision) {
         if let Some(tier) = decision.tier {
-            self.gatherer.add_decision(tier, &task.case, decision, task.right, None);
+            self.add_decision(tier, &task.case, decision, task.right, None);
         }
     }
 
     fn run_ended(&mut self, run: u64) {
         // Scenarios with one seed share their draws run by run, so a run is a pilot in all or in none.
-        self.gatherer.end_run(run.is_multiple_of(PILOT_ONE_IN));
+        self.end_run(run.is_multiple_of(PILOT_ONE_IN));
     }
 }
 
@@ -75,7 +65,7 @@ impl Simulated {
         );
 
         let runs = shard.map_or(simulation.runs(), |shard| shard.of(simulation.runs()));
-        simulation.gather(runs, || Listening { gatherer: Gatherer::new(plan, policy) }).gatherer.finish()
+        simulation.gather(runs, || Gatherer::new(plan, policy)).finish()
     }
 
     fn changed(&self, name: String, change: impl FnOnce(&mut crate::scenario::spec::Spec)) -> (String, Self) {
