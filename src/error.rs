@@ -10,8 +10,26 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Error(Box<Parts>);
 
+/// What went wrong, for a program to act on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An option, or what a file holds, cannot be used.
+    #[default]
+    Invalid,
+    /// A file, a socket or a stream failed.
+    Io(std::io::ErrorKind),
+    /// An output would have replaced a file that must be kept.
+    Protected,
+    /// The input is past a stated limit.
+    Limit,
+    /// The caller stopped the job.
+    Cancelled,
+}
+
 #[derive(Clone, Default)]
 struct Parts {
+    kind: ErrorKind,
     file: Option<String>,
     place: Option<String>,
     cause: String,
@@ -19,7 +37,18 @@ struct Parts {
 }
 
 impl Error {
-    pub(crate) fn new(cause: impl Display) -> Self {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub(crate) fn of_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// An error with this cause, for a callback of your own to return.
+    pub fn new(cause: impl Display) -> Self {
         let cause = cause.to_string();
         let fix = near_match(&cause).map(|name| format!("did you mean `{name}`?"));
         Self(Box::new(Parts { cause, fix, ..Parts::default() }))
@@ -108,7 +137,7 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(error)
+        Self::new(&error).of_kind(ErrorKind::Io(error.kind()))
     }
 }
 

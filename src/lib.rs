@@ -25,6 +25,7 @@
 
 mod error;
 mod files;
+mod job;
 mod layers;
 mod parallel;
 mod pipeline;
@@ -33,38 +34,50 @@ mod protocol;
 mod scenario;
 mod sim;
 mod stats;
-mod suite;
-mod table;
+pub mod suite;
+pub mod table;
 mod trace;
+mod words;
 
 #[cfg(feature = "cli")]
-mod calibrate;
+pub mod calibrate;
+#[cfg(feature = "cli")]
+pub mod certificate;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "cli")]
-mod explore;
+pub mod compare;
 #[cfg(feature = "cli")]
-mod export;
+pub mod explore;
 #[cfg(feature = "cli")]
-mod ledger;
+pub mod label;
 #[cfg(feature = "cli")]
-mod replay;
-#[cfg(feature = "cli")]
-mod report;
-#[cfg(feature = "cli")]
-mod research;
-#[cfg(feature = "cli")]
-mod serve;
+pub mod monitor;
 
-pub use error::{Error, Result};
+#[cfg(feature = "cli")]
+pub mod export;
+#[cfg(feature = "cli")]
+pub mod ledger;
+#[cfg(feature = "cli")]
+pub mod replay;
+#[cfg(feature = "cli")]
+pub mod report;
+#[cfg(feature = "cli")]
+pub mod research;
+#[cfg(feature = "cli")]
+pub mod serve;
+
+pub use error::{Error, ErrorKind, Result};
+pub use files::Guard;
+pub use job::{JobResult, ReportFiles, ToJsonText, Watch};
 pub use pipeline::IntegrityEngine;
 pub use policy::{Override, Policy};
 pub use protocol::{
     Action, Band, Channel, Confidence, Decision, Drift, Engine, Flag, Integrity, Intent, Kind, Outcome,
     Panel, Reason, Risk, Route, Rule, SafeStop, Score, Scoring, State, StopAction, Tier, Trigger, Verdict,
 };
-pub use scenario::{EngineCall, EngineModel, Scenario};
+pub use scenario::{EngineCall, EngineModel, Overlay, Scenario};
 pub use sim::{Summary, TierSummary};
 
 /// This release. The same version, scenario, policy and seed give the same bytes.

@@ -1,7 +1,7 @@
 //! `dvasim calibrate`.
 
 use super::Status;
-use super::options::{Global, Guarantee, TableOptions, probability, recipe};
+use super::options::{Global, Guarantee, TableOptions, probability};
 use super::output::{self, complain, list, with_fields, with_progress};
 use crate::calibrate::result::Calibration;
 use crate::calibrate::source::*;
@@ -134,7 +134,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
                 ))
             });
             calibration.notes.splice(..0, on_own_scale);
-            finish(&calibration, &recipe(scenario.overrides()), args.out.as_deref(), global)
+            finish(&calibration, &global.recipe(scenario.overrides()), args.out.as_deref(), global)
         }
         _ => Err(Error::new(
             "a table or a ledger is calibrated by itself: name exactly one file, with no --shard",
@@ -180,7 +180,7 @@ fn from_scenarios(args: &Args, global: &Global, options: &Options) -> Result<Sta
         sources.push(Simulated::new(other));
     }
     let (all, recipe): (Vec<_>, _) =
-        (sources.iter().map(|source| source as &dyn Source).collect(), recipe(first.overrides()));
+        (sources.iter().map(|source| source as &dyn Source).collect(), global.recipe(first.overrides()));
     let study = with_progress(&first, None, || Study::new(&all, first.policy(), options))?;
     match (args.shard.zip(args.out.as_ref()), &sources[..]) {
         (None, _) => {

@@ -56,7 +56,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     let blocks: Box<dyn Iterator<Item = _> + Send> =
         if is_document { Box::new([Block::whole(input)].into_iter()) } else { Box::new(Blocks::new(input)) };
 
-    let mut ledger = args.ledger.open(&scenario, Header::new)?;
+    let mut ledger = args.ledger.open(&global.guard(), &scenario, Header::new)?;
     let decider = Decider { policy: scenario.policy(), explain: args.explain, records: ledger.is_some() };
     let (mut cases, mut is_read) = (0, true);
     let outcome = map_in_order(

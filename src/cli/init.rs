@@ -11,7 +11,7 @@ pub(super) struct Args {
     folder: PathBuf,
 }
 
-pub(super) fn run(args: &Args) -> Result<Status> {
+pub(super) fn run(args: &Args, global: &super::global::Global) -> Result<Status> {
     let schema = format!("{:#}\n", crate::scenario::spec::schema());
     let files = [
         ("scenario.toml", include_str!("starter.toml")),
@@ -25,8 +25,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             .in_file(path));
     }
     crate::files::write_all(files.clone())?;
-    let next =
-        super::options::command_line(["test".into(), args.folder.display().to_string(), "--update".into()]);
+    let next = global.command_line(["test".into(), args.folder.display().to_string(), "--update".into()]);
     output::say(&[
         output::list("Wrote:", files.iter().map(|(path, _)| path.display())),
         format!("Next, accept the first snapshot: {next}"),

@@ -1,7 +1,7 @@
 //! `dvasim learn`.
 
 use super::Status;
-use super::options::{Global, Guarantee, recipe};
+use super::options::{Global, Guarantee};
 use super::output::{self, with_progress};
 use crate::error::Result;
 use crate::report::learn as report;
@@ -23,7 +23,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     let scenario = global.scenario(args.scenario.as_deref())?;
     let cycles =
         with_progress(&scenario, None, || learn(&scenario, &args.guarantee.options(), global.decisions))?;
-    report::bundle(&cycles, &recipe(scenario.overrides()))?.write(&args.out)?;
+    report::bundle(&cycles, &global.recipe(scenario.overrides()))?.write(&args.out)?;
     let written = format!("Report: {}", args.out.join("report.html").display());
     let text = || {
         vec![

@@ -7,9 +7,14 @@ mod conform;
 mod decide;
 mod explore;
 mod export;
+mod finished;
 mod fit;
+mod global;
+mod guarantee;
 mod init;
+mod keygen;
 mod learn;
+mod ledger_options;
 mod merge;
 mod options;
 mod output;
@@ -17,13 +22,16 @@ mod replay;
 mod run;
 mod serve;
 mod sweep;
+mod table_options;
 mod test;
 
 use crate::error::{Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
-use options::Global;
-use std::path::PathBuf;
-use std::process::ExitCode;
+pub use finished::Finished;
+use finished::Status;
+pub use global::Caller;
+use global::Global;
+use std::ffi::OsString;
 
 /// Simulate, calibrate, test and audit the Mobius DVA/MEMT protocol, deterministically.
 #[derive(Parser)]
@@ -75,7 +83,7 @@ enum Command {
     Export(export::Args),
     /// Make a key for signing ledgers: FILE, and FILE.pub
     #[command(after_help = "Example:\n  dvasim keygen key")]
-    Keygen { file: PathBuf },
+    Keygen(keygen::Args),
     /// Write a scenario whose engines behave like a table's
     #[command(
         after_help = "Example:\n  dvasim fit scores.csv --engine claude=a --engine openai=b --out fitted.toml"
@@ -108,29 +116,46 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a command that ran ended.
-#[derive(Clone, Copy)]
-enum Status {
-    Fine,
-    FoundSomething,
-}
-
-impl Status {
-    fn fine_if(is_fine: bool) -> Self {
-        if is_fine { Self::Fine } else { Self::FoundSomething }
-    }
-}
-
-/// Runs the command line of this process.
-pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    match start(&command, &global).and_then(|()| dispatch(command, &global)) {
-        Ok(status) => ExitCode::from(status as u8),
+/// Runs a command line, less the program's name, and prints its result. Returns the exit code.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let caller = || Caller { variables: global::variables(), ..Caller::default() };
+    let (command, global) = match parse(words, caller) {
+        Ok(parsed) => parsed,
+        Err(usage) => {
+            drop(usage.print());
+            return usage.exit_code() as u8;
+        }
+    };
+    let finished = start(&command, &global)
+        .and_then(|()| output::watching(global.watch(), || dispatch(command, &global)));
+    match finished.and_then(|finished| finished.conclude(&global)) {
+        Ok(status) => status as u8,
         Err(error) => {
             output::complain("error", &error);
-            ExitCode::from(2)
+            2
         }
     }
+}
+
+/// Runs the job that a command line names, and returns its result unprinted and unsaved.
+pub fn call(words: impl IntoIterator<Item = OsString>, caller: Caller) -> Result<Finished> {
+    let (command, global) = parse(words, || caller).map_err(|usage| {
+        let text = usage.render().to_string();
+        Error::new(text.split("\n\nUsage:").next().unwrap_or_default().trim_start_matches("error: ").trim())
+    })?;
+    let Some(threads) = global.threads else { return dispatch(command, &global) };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build().map_err(Error::new)?;
+    pool.install(|| dispatch(command, &global))
+}
+
+fn parse(
+    words: impl IntoIterator<Item = OsString>,
+    caller: impl FnOnce() -> Caller,
+) -> Result<(Command, Global), clap::Error> {
+    let words: Vec<_> = words.into_iter().collect();
+    let Cli { command, global } = Cli::try_parse_from(["dvasim".into()].into_iter().chain(words.clone()))?;
+    let words = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    Ok((command, Global { caller: caller(), words, ..global }))
 }
 
 fn start(command: &Command, global: &Global) -> Result<()> {
@@ -147,34 +172,32 @@ fn start(command: &Command, global: &Global) -> Result<()> {
     ctrlc::set_handler(interrupted).map_err(Error::new)
 }
 
-fn dispatch(command: Command, global: &Global) -> Result<Status> {
+fn dispatch(command: Command, global: &Global) -> Result<Finished> {
     match command {
-        Command::Calibrate(args) => calibrate::run(&args, global),
-        Command::Run(args) => run::run(&args, global),
-        Command::Decide(args) => decide::run(&args, global),
-        Command::Ask(args) => ask::run(args, global),
-        Command::Test(args) => test::run(&args, global),
-        Command::Init(args) => init::run(&args),
-        Command::Explore(args) => explore::run(&args, global),
-        Command::Replay(args) => replay::run(args, global),
-        Command::Export(args) => export::run(&args, global),
-        Command::Fit(args) => fit::run(&args, global),
-        Command::Compare(args) => compare::run(&args, global),
-        Command::Sweep(args) => sweep::run(&args, global),
-        Command::Learn(args) => learn::run(&args, global),
-        Command::Merge(args) => merge::run(&args, global),
-        Command::Serve(args) => serve::run(&args, global),
-        Command::Conform(args) => conform::run(&args, global),
-        Command::Keygen { file } => {
-            let public = crate::ledger::generate_key(&file)?;
-            let text =
-                || vec![format!("Wrote {}, which is secret, and {}.", file.display(), public.display())];
-            global.show(&serde_json::json!({"private_key": file.to_string_lossy(), "public_key": public.to_string_lossy()}), text).map(|()| Status::Fine)
-        }
+        Command::Calibrate(args) => calibrate::run(&args, global).map(Into::into),
+        Command::Run(args) => run::run(&args, global).map(Into::into),
+        Command::Decide(args) => decide::run(&args, global).map(Into::into),
+        Command::Ask(args) => ask::run(args, global).map(Into::into),
+        Command::Test(args) => test::run(&args, global).map(Into::into),
+        Command::Init(args) => init::run(&args, global).map(Into::into),
+        Command::Explore(args) => explore::run(&args, global).map(Into::into),
+        Command::Replay(args) => replay::run(args, global).map(Into::into),
+        Command::Export(args) => export::run(&args, global).map(Into::into),
+        Command::Fit(args) => fit::run(&args, global).map(Into::into),
+        Command::Compare(args) => compare::run(&args, global).map(Into::into),
+        Command::Sweep(args) => sweep::run(&args, global).map(Into::into),
+        Command::Learn(args) => learn::run(&args, global).map(Into::into),
+        Command::Merge(args) => merge::run(&args, global).map(Into::into),
+        Command::Serve(args) => serve::run(&args, global).map(Into::into),
+        Command::Conform(args) => conform::run(&args, global).map(Into::into),
+        Command::Keygen(args) => keygen::run(&args, global).map(Into::into),
         Command::Completions { shell } => {
+            use global::Shared::*;
+            global
+                .refuse(&[Policy, Set, Seed, Decisions, Threads, Json, Force], "this only prints a script")?;
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "dvasim", &mut script);
-            output::write(&script).map(|_| Status::Fine)
+            output::write(&script).map(|_| Status::Fine.into())
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use super::options::Global;
 use crate::error::{InFile, Result};
-use crate::files::{one_line, printable};
-use crate::policy::Override;
+use crate::files::printable;
+use crate::job::Watch;
 use crate::scenario::Scenario;
+pub(super) use crate::words::{list, overrides};
 use itertools::Itertools;
 use serde::Serialize;
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::sync::atomic::Ordering;
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 /// Returns false once the reader has gone, which is its right and no error.
@@ -33,16 +34,6 @@ pub(super) fn complain(level: &str, message: &impl ToString) {
     drop(writeln!(std::io::stderr(), "{level}: {}", printable(&message.to_string())));
 }
 
-/// A heading over a list, or nothing if the list is empty.
-pub(super) fn list(heading: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
-    let items = items.into_iter().map(|item| format!("\n  {}", one_line(&item.to_string()))).join("");
-    if items.is_empty() { items } else { format!("{heading}{items}") }
-}
-
-pub(super) fn overrides(overrides: &[Override]) -> String {
-    list("Overrides in force:", overrides)
-}
-
 /// A JSON object with more fields.
 pub(super) fn with_fields(object: &impl Serialize, more: serde_json::Value) -> serde_json::Value {
     let mut all = serde_json::to_value(object).expect("results serialise");
@@ -62,25 +53,28 @@ impl Global {
     }
 }
 
-/// Shows, on a terminal, how many tasks have been simulated while `work` goes on.
-pub(super) fn with_progress<T>(scenario: &Scenario, total: Option<u64>, work: impl FnOnce() -> T) -> T {
+pub(super) fn with_progress<T>(_: &Scenario, _: Option<u64>, work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+/// Shows, on a terminal, how far a job has come while `work` goes on.
+pub(super) fn watching<T>(watch: &Watch, work: impl FnOnce() -> T) -> T {
     if !std::io::stderr().is_terminal() {
         return work();
     }
-    let template = if total.is_some() {
-        "{bar:40} {human_pos} of {human_len} decisions, {eta} left"
-    } else {
-        "{spinner} {human_pos} decisions"
-    };
-    let bar = indicatif::ProgressBar::new(total.unwrap_or(0))
-        .with_style(indicatif::ProgressStyle::with_template(template).expect("the template is valid"));
-    let (working, done) = std::sync::mpsc::channel::<()>();
+    let style = |template| indicatif::ProgressStyle::with_template(template).expect("the template is valid");
+    let (working, done) = channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            while done.recv_timeout(Duration::from_millis(200))
-                == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
-            {
-                bar.set_position(scenario.progress.load(Ordering::Relaxed));
+            let bar = indicatif::ProgressBar::no_length().with_style(style("{spinner} {human_pos} done"));
+            while done.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
+                if let Some(total) = watch.total() {
+                    bar.set_style(style("{bar:40} {human_pos} of {human_len}, {eta} left"));
+                    bar.set_length(total);
+                }
+                if watch.done() > 0 {
+                    bar.set_position(watch.done());
+                }
             }
             bar.finish_and_clear();
         });

@@ -1,7 +1,7 @@
 //! `dvasim replay`.
 
 use super::Status;
-use super::options::{Global, recipe};
+use super::options::Global;
 use super::output::{self, list};
 use crate::error::{Error, Result};
 use crate::files::json::{Fields, Object, ToJson};
@@ -60,7 +60,7 @@ pub(super) fn run(mut args: Args, global: &Global) -> Result<Status> {
     // Our own ledger is judged by the policy that it holds, so the command's overrides do not touch it.
     let overrides = if audit.format() == replay::own::FORMAT { Vec::new() } else { scenario.overrides() };
     if let Some(out) = &args.out {
-        report::bundle(&audit, settings.policy.gate.publish.to_f64(), &recipe(overrides.clone()))
+        report::bundle(&audit, settings.policy.gate.publish.to_f64(), &global.recipe(overrides.clone()))
             .write(out)?;
     }
     let is_new = |kind: &String| {

@@ -62,7 +62,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     let (tally, tip) =
         with_progress(&scenario, Some(total), || match (&args.ledger.ledger, &args.parquet) {
             (None, None) => Ok((simulation.gather(runs, || Tally::new(&scenario)), None)),
-            _ => record(args, &simulation, runs),
+            _ => record(args, global, &simulation, runs),
         })?;
     let seed = scenario.spec.seed.0.to_string();
     match args.shard.zip(args.out.as_ref()) {
@@ -78,13 +78,14 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
 /// Also returns the ledger's last hash.
 fn record<'a>(
     args: &Args,
+    global: &Global,
     simulation: &'a Simulation<'a>,
     runs: std::ops::Range<u64>,
 ) -> Result<(Tally, Option<String>)> {
     let (scenario, table_path) = (simulation.world.scenario, args.parquet.clone().unwrap_or_default());
     let mut file = args.parquet.as_deref().map(Staged::new).transpose()?;
     let mut table = file.as_mut().map(Parquet::new).transpose()?;
-    let mut ledger = args.ledger.open(scenario, Header::for_runs)?;
+    let mut ledger = args.ledger.open(&global.guard(), scenario, Header::for_runs)?;
     let (has_table, has_ledger, mut all) = (table.is_some(), ledger.is_some(), Tally::new(scenario));
     let size = if has_table { PARQUET_BATCH_DECISIONS } else { LEDGER_BATCH_DECISIONS };
     let play = |runs: std::ops::Range<u64>| {

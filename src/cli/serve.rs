@@ -55,7 +55,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     let listener = TcpListener::bind(address)
         .map_err(|error| Error::new(error).fix("choose another with --port"))
         .in_file(address.to_string())?;
-    let ledger = args.ledger.open(&scenario, Header::for_requests)?;
+    let ledger = args.ledger.open(&global.guard(), &scenario, Header::for_requests)?;
     ctrlc::set_handler(|| STOP.notify_one()).map_err(Error::new)?;
     if !args.host.is_loopback() {
         complain("warning", &"anyone who can reach this address can approve reviews and halt the system");

@@ -1,7 +1,7 @@
 //! `dvasim sweep`.
 
 use super::Status;
-use super::options::{Global, recipe};
+use super::options::Global;
 use super::output::{self, with_progress};
 use crate::error::Result;
 use crate::report::sweep as report;
@@ -23,9 +23,9 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     let scenario = global.scenario(args.scenario.as_deref())?;
     let cells = with_progress(&scenario, None, || sweep(&scenario, &args.axes))?;
-    args.out
-        .iter()
-        .try_for_each(|out| report::bundle(&args.axes, &cells, &recipe(scenario.overrides()))?.write(out))?;
+    args.out.iter().try_for_each(|out| {
+        report::bundle(&args.axes, &cells, &global.recipe(scenario.overrides()))?.write(out)
+    })?;
     let written = args.out.as_ref().map_or("Use --out DIR for curves and heat maps.".into(), |out| {
         format!("Report: {}", out.join("report.html").display())
     });

@@ -1,7 +1,7 @@
 //! `dvasim test`.
 
 use super::Status;
-use super::options::{Global, command_line};
+use super::options::Global;
 use super::output;
 use crate::error::Result;
 use crate::protocol::Rule;
@@ -107,7 +107,7 @@ fn describe(TestResult { scenario, failures, .. }: &TestResult, global: &Global)
         let words = task.map_or(vec!["test".into(), name.clone()], |id| {
             crate::report::row!["run", name, "--trace", "--run", id.run + 1, "--step", id.step]
         });
-        format!("{message}\nto see it: {}", command_line(words.into_iter().chain(global.flags())))
+        format!("{message}\nto see it: {}", global.command_line(words.into_iter().chain(global.flags())))
     };
     let more = failures
         .len()

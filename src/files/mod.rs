@@ -1,10 +1,13 @@
 //! Plumbing: reading text, writing whole files, and keeping users' text inert.
 
+mod guard;
 mod inert;
 pub(crate) mod json;
 mod lines;
 mod staged;
+pub(crate) mod written;
 
+pub use guard::Guard;
 pub(crate) use inert::{cell, one_line, printable};
 pub(crate) use lines::{Block, Blocks, LINE_BYTES_MAX};
 pub(crate) use staged::{Staged, discard_unfinished, write_all, write_whole};
@@ -50,6 +53,11 @@ pub(crate) fn line_at(text: &[u8], offset: usize) -> u64 {
 
 pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
     const_hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
+}
+
+/// The folder that holds the file.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }
 
 /// The file's extension, in lower case.

@@ -1,10 +1,13 @@
 //! Files appear whole or not at all: each is written beside its place, then renamed into it.
 
-use crate::error::{Error, InFile, Result};
+use super::Guard;
+use super::written::{Entry, Written, fingerprint};
+use crate::error::{InFile, Result};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::Xxh3Default;
 
 /// Temporary files that an interrupt should remove. Holding the lock also holds the interrupt off.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -22,17 +25,18 @@ pub(crate) fn discard_unfinished() -> impl Sized {
 
 pub(crate) struct Staged {
     file: NamedTempFile,
+    hasher: Xxh3Default,
     target: PathBuf,
+    guard: Guard,
 }
 
 impl Staged {
     pub fn new(target: &Path) -> Result<Self> {
-        // A rename would replace a link or a device itself, and not what the user meant by it.
-        let target = target.canonicalize().unwrap_or_else(|_| target.to_owned());
-        if target.exists() && !target.is_file() {
-            return Err(Error::new("this exists and is not a regular file").in_file(target));
-        }
-        let folder = target.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+        Guard::new(true).stage(target)
+    }
+
+    pub(super) fn beside(target: PathBuf, guard: Guard) -> Result<Self> {
+        let folder = super::folder_of(&target);
         std::fs::create_dir_all(folder).in_file(folder)?;
         let mut paths = unfinished();
         let file = tempfile::Builder::new()
@@ -40,22 +44,43 @@ impl Staged {
             .make_in(folder, |path| std::fs::File::create_new(path))
             .in_file(&target)?;
         paths.push(file.path().to_owned());
-        Ok(Self { file, target })
+        // Before any byte is written, so that a private file's new content is never readable by others.
+        if let Ok(earlier) = std::fs::metadata(&target) {
+            file.as_file().set_permissions(earlier.permissions()).in_file(&target)?;
+        }
+        Ok(Self { file, hasher: Xxh3Default::new(), target, guard })
     }
 
     pub fn finish(self) -> Result<()> {
-        self.rename(&mut unfinished())
+        Self::finish_all(vec![self], None, &[])
     }
 
-    fn rename(self, paths: &mut Vec<PathBuf>) -> Result<()> {
-        paths.retain(|path| path != self.file.path());
-        self.file.persist(&self.target).map(drop).map_err(|failure| failure.error).in_file(&self.target)
+    /// Puts the files in their places, as parts of a job's report if one is named, and deletes `stale`.
+    pub(super) fn finish_all(files: Vec<Self>, report: Option<&str>, stale: &[PathBuf]) -> Result<()> {
+        for staged in &files {
+            staged.file.as_file().sync_all().in_file(&staged.target)?;
+            // A long job leaves time for something else to appear there.
+            staged.guard.check(&staged.target)?;
+        }
+        let mut paths = unfinished();
+        for path in stale.iter().filter(|path| path.exists()) {
+            std::fs::remove_file(path).in_file(path)?;
+        }
+        for Self { file, hasher, target, .. } in files {
+            paths.retain(|path| path != file.path());
+            file.persist(&target).map_err(|failure| failure.error).in_file(&target)?;
+            let entry = Entry { xxh3: fingerprint(&hasher), report: report.map(Into::into) };
+            Written::add(&target, entry).in_file(&target)?;
+        }
+        Ok(())
     }
 }
 
 impl Write for Staged {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.as_file_mut().write(bytes)
+        let length = self.file.as_file_mut().write(bytes)?;
+        self.hasher.update(&bytes[..length]);
+        Ok(length)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -64,17 +89,9 @@ impl Write for Staged {
 }
 
 pub(crate) fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    write_all([(path.to_owned(), bytes)])
+    Guard::new(true).write(path, bytes)
 }
 
-/// Writes every file before it renames any, so a full disk leaves an earlier set as it was.
 pub(crate) fn write_all(files: impl IntoIterator<Item = (PathBuf, impl AsRef<[u8]>)>) -> Result<()> {
-    let stage = |(path, bytes): (PathBuf, &[u8])| {
-        let mut file = Staged::new(&path)?;
-        file.write_all(bytes).in_file(&path).map(|()| file)
-    };
-    let staged: Vec<_> =
-        files.into_iter().map(|(path, bytes)| stage((path, bytes.as_ref()))).collect::<Result<_>>()?;
-    let mut paths = unfinished();
-    staged.into_iter().try_for_each(|file| file.rename(&mut paths))
+    files.into_iter().try_for_each(|(path, bytes)| write_whole(&path, bytes))
 }

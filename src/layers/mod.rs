@@ -75,6 +75,14 @@ impl Layers {
         found.ok_or_else(|| Error::new(format!("there is no setting `{dotted}`")).in_file(name))
     }
 
+    /// The name of each document, which is its path if it came from a file.
+    pub fn documents(&self) -> impl Iterator<Item = &str> {
+        self.sources.iter().filter_map(|source| match source {
+            Source::Document { document, .. } => Some(document.name.as_str()),
+            Source::Setting { .. } => None,
+        })
+    }
+
     pub fn merged(&self) -> &Table {
         &self.merged
     }

@@ -3,10 +3,11 @@
 use super::keys::Key;
 use super::line::{self, GENESIS, Hash, RecordType};
 use super::records::{Batch, Header};
-use crate::error::{Error, InFile, Result};
+use crate::error::{InFile, Result};
+use crate::files::Guard;
 use sha2::{Digest, Sha256};
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 const RECORDS_PER_CHECKPOINT: u64 = 4096;
@@ -22,16 +23,9 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn create(path: &Path, overwrite: bool, header: &Header, key: Key) -> Result<Self> {
-        let file = if overwrite { File::create(path) } else { File::create_new(path) };
-        let file = file.map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => {
-                Error::new("this ledger exists").fix("choose another name, or overwrite it with --force")
-            }
-            _ => error.into(),
-        });
+    pub fn create(path: &Path, guard: &Guard, header: &Header, key: Key) -> Result<Self> {
         let mut writer = Self {
-            file: file.in_file(path)?,
+            file: guard.create(path)?,
             path: path.into(),
             key,
             buffer: Vec::new(),

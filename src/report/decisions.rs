@@ -6,8 +6,10 @@ use crate::protocol::*;
 use crate::sim::{Event, Listener, Task, TaskId};
 use enum_map::EnumMap;
 use enumset::{EnumSet, EnumSetType};
-use polars::io::parquet::write::BatchedWriter;
-use polars::prelude::{DataFrame, ParquetCompression, ParquetWriter, StatisticsOptions};
+use polars::prelude::{CompatLevel, DataFrame, SchemaExt};
+use polars_parquet::write::{
+    CompressionOptions, Encoding, FileWriter, StatisticsOptions, Version, WriteOptions, row_group_iter,
+};
 use std::borrow::Cow;
 use std::io::Write;
 
@@ -125,21 +127,44 @@ impl RowGroup {
     }
 }
 
-pub(crate) struct Parquet<W: Write>(BatchedWriter<W>);
+pub(crate) struct Parquet<W: Write>(FileWriter<W>);
 
 impl<W: Write> Parquet<W> {
     pub fn new(out: W) -> Result<Self> {
-        let writer = ParquetWriter::new(out)
-            .with_compression(ParquetCompression::Snappy)
-            .with_statistics(StatisticsOptions::empty());
-        writer.batched(RowGroup::new(&[])?.0.schema()).map(Self).map_err(Error::new)
+        Self::like(out, &RowGroup::new(&[])?.0)
+    }
+
+    pub fn like(out: W, frame: &DataFrame) -> Result<Self> {
+        let options = WriteOptions {
+            statistics: StatisticsOptions::empty(),
+            version: Version::V1,
+            compression: CompressionOptions::Snappy,
+            data_page_size: None,
+        };
+        FileWriter::try_new(out, frame.schema().to_arrow(CompatLevel::oldest()), options)
+            .map(Self)
+            .map_err(Error::new)
     }
 
     pub fn write(&mut self, rows: &RowGroup) -> Result<()> {
-        self.0.write_batch(&rows.0).map_err(Error::new)
+        self.write_frame(&rows.0)
     }
 
-    pub fn finish(self) -> Result<()> {
-        self.0.finish().map(drop).map_err(Error::new)
+    pub fn write_frame(&mut self, frame: &DataFrame) -> Result<()> {
+        for batch in frame.iter_chunks(CompatLevel::oldest(), false) {
+            let (height, encodings) = (batch.height() as u64, vec![vec![Encoding::Plain]; batch.width()]);
+            let columns = row_group_iter(
+                batch,
+                encodings.into(),
+                self.0.parquet_schema().fields().to_vec(),
+                self.0.options(),
+            );
+            self.0.write(height, columns).map_err(Error::new)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.0.end(None).map(drop).map_err(Error::new)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::files::cell;
-use polars::prelude::{Column, DataFrame, IntoColumn, NamedFrom, ParquetWriter, Series};
+use polars::prelude::{Column, DataFrame, IntoColumn, NamedFrom, Series};
 use std::borrow::Cow;
 
 pub(super) enum Values {
@@ -119,10 +119,10 @@ impl Frame {
 
     pub fn parquet(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        ParquetWriter::new(&mut bytes)
-            .set_parallel(false)
-            .finish(&mut self.to_polars()?)
-            .map_err(Error::new)?;
+        let frame = self.to_polars()?;
+        let mut writer = super::decisions::Parquet::like(&mut bytes, &frame)?;
+        writer.write_frame(&frame)?;
+        writer.finish()?;
         Ok(bytes)
     }
 }

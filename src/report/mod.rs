@@ -3,10 +3,13 @@
 pub(crate) mod audit;
 pub(crate) mod calibration;
 mod chart;
+pub(crate) mod compare;
 pub(crate) mod decisions;
 mod frame;
 pub(crate) mod junit;
+pub(crate) mod label;
 pub(crate) mod learn;
+pub(crate) mod monitor;
 pub(crate) mod numbers;
 mod page;
 mod sheet;
@@ -19,6 +22,7 @@ use crate::policy::Override;
 use std::path::Path;
 
 /// How a report came to be, for its last section.
+#[derive(Clone, Default)]
 pub(crate) struct Recipe {
     pub command: String,
     pub overrides: Vec<Override>,
@@ -52,6 +56,10 @@ impl Bundle {
             None => self.absent.push(name),
         }
         maud::html! { @if let Some(svg) = svg { figure { (maud::PreEscaped(svg)) figcaption { (caption) } } } }
+    }
+
+    pub fn into_files(self) -> crate::ReportFiles {
+        self.files
     }
 
     pub fn write(self, folder: &Path) -> Result<()> {

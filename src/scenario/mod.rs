@@ -10,6 +10,7 @@ pub(crate) mod values;
 pub use plug_in::{EngineCall, EngineModel};
 
 use crate::error::{Error, Result};
+use crate::job::Watch;
 use crate::layers::{self, Document, Layers};
 use crate::policy::{Override, Policy, sources};
 use crate::protocol::Engine;
@@ -17,7 +18,6 @@ use crate::table::{Columns, Table};
 use enum_map::EnumMap;
 use spec::Spec;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock};
 use toml::Value;
 
@@ -32,7 +32,8 @@ static BASE: LazyLock<Layers> = LazyLock::new(|| {
 
 /// What is laid over a scenario, in this order.
 #[derive(Clone, Default)]
-pub(crate) struct Overlay {
+pub struct Overlay {
+    /// Policy files, or `builtin:hardened`.
     pub policies: Vec<PathBuf>,
     /// `DVA_*` variables.
     pub variables: Vec<(String, String)>,
@@ -49,8 +50,8 @@ pub struct Scenario {
     pub(crate) script: Vec<Option<usize>>,
     pub(crate) resampled: Option<Arc<Table>>,
     pub(crate) models: EnumMap<Engine, Option<Arc<dyn EngineModel>>>,
-    /// Tasks simulated so far, for a progress bar to watch.
-    pub(crate) progress: Arc<AtomicU64>,
+    /// Counts the tasks simulated, and stops the simulation.
+    pub(crate) progress: Watch,
     layers: Layers,
 }
 
@@ -101,7 +102,20 @@ impl Scenario {
         sources::overrides(self.policy(), &self.layers)
     }
 
-    pub(crate) fn open(path: Option<&Path>, overlay: &Overlay) -> Result<Self> {
+    /// The scenario, with its simulations reporting to `watch`. A cancelled one stops early, so a job
+    /// calls `watch.check()` before it trusts what it gathered.
+    pub(crate) fn watched(&self, watch: &Watch) -> Self {
+        Self { progress: watch.clone(), ..self.clone() }
+    }
+
+    /// Every file that went into the scenario: itself, what it extends, its policies and its table.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let table = self.spec.mocks.resample.iter().map(|resample| resample.table.clone());
+        self.layers.documents().map(PathBuf::from).chain(table).filter(|path| path.is_file()).collect()
+    }
+
+    /// The named scenario, or the built-in one, with policies and settings laid over it.
+    pub fn open(path: Option<&Path>, overlay: &Overlay) -> Result<Self> {
         Self::from_document(
             path.map(|path| sources::open(path, Path::new(""), &BUILT_IN)).transpose()?,
             overlay,
@@ -138,7 +152,7 @@ impl Scenario {
             script,
             resampled,
             models: EnumMap::default(),
-            progress: Arc::default(),
+            progress: Watch::default(),
             layers,
         })
     }

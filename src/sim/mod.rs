@@ -34,7 +34,6 @@ use crate::scenario::fault::{Actor, Family};
 use enumset::EnumSet;
 use rayon::prelude::*;
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 
 /// What `run` simulates when the scenario does not say.
 pub(crate) const DECISIONS_DEFAULT: u64 = 100_000;
@@ -142,7 +141,7 @@ impl<'a> Simulation<'a> {
             run::play(self, run, steps as u32, listener);
             played += steps;
         }
-        self.world.scenario.progress.fetch_add(played, Ordering::Relaxed);
+        self.world.scenario.progress.advance(played);
     }
 
     /// Splits runs into batches of about this many decisions.
@@ -163,7 +162,8 @@ impl<'a> Simulation<'a> {
         work: impl Fn(&mut T, Range<u64>) + Sync,
     ) -> T {
         let threads = self.batches(runs.clone(), 20_000).take(rayon::current_num_threads()).count();
-        let batches = std::sync::Mutex::new(self.batches(runs, 20_000));
+        let watch = &self.world.scenario.progress;
+        let batches = std::sync::Mutex::new(self.batches(runs, 20_000).take_while(|_| watch.check().is_ok()));
         let worker = |_| {
             let mut sum = start();
             while let Some(batch) = { batches.lock().ok().and_then(|mut batches| batches.next()) } {

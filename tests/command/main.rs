@@ -1,10 +1,17 @@
 //! The command, run as its users run it. One binary, so that polars is linked once.
 
+mod audit;
 mod bad_input;
 mod calibrate;
+mod compare;
+mod conform;
 mod docs;
 mod explore;
+mod guarantee;
+mod guard;
+mod label;
 mod ledger;
+mod monitor;
 mod research;
 mod scenarios;
 mod seeded;
@@ -13,3 +20,4 @@ mod server;
 mod services;
 mod simulate;
 mod support;
+mod tables;

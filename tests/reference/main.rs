@@ -5,6 +5,7 @@ mod ledgers;
 mod scores;
 #[path = "../command/support.rs"]
 mod support;
+mod tables;
 
 use support::*;
 

@@ -1,0 +1,3 @@
+//! How many labels each way of certifying a threshold needs.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A certified rule, as a file.

@@ -1,0 +1,1 @@
+//! Whether a certified rule still holds.

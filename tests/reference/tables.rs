@@ -1,0 +1,1 @@
+//! Real logs of evaluation tools.
