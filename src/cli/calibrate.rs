@@ -3,6 +3,7 @@
 use super::Status;
 use super::options::{Global, Guarantee, TableOptions, probability};
 use super::output::{self, complain, list, with_fields, with_progress};
+use super::table_options::{Names, flat, names};
 use crate::calibrate::result::Calibration;
 use crate::calibrate::source::*;
 use crate::calibrate::{Options, Study};
@@ -15,7 +16,7 @@ use crate::report::calibration::{self, tables};
 use crate::scenario::Scenario;
 use crate::sim::Worlds;
 use crate::sim::shard::{Job, Partial, Shard};
-use crate::table::Table;
+use crate::table::{Columns, Labels, Table};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -52,8 +53,8 @@ pub(super) struct Args {
     #[command(flatten)]
     table: TableOptions,
     /// A score column to certify by itself; several need --combine
-    #[arg(long = "score", value_name = "COL", value_delimiter = ',', conflicts_with = "engines")]
-    scores: Vec<String>,
+    #[arg(long = "score", value_name = "COL", value_parser = names, conflicts_with = "engines")]
+    scores: Vec<Names>,
     /// How several judges' scores become one: mean or min
     #[arg(long, value_name = "HOW", conflicts_with = "engines")]
     combine: Option<Combine>,
@@ -63,12 +64,6 @@ pub(super) struct Args {
     /// The column that names the independent unit, if rows are not independent
     #[arg(long, value_name = "COL")]
     cluster: Option<String>,
-    /// A table of truth to join to a ledger's records
-    #[arg(long, value_name = "FILE", help_heading = "Ledgers")]
-    labels: Option<PathBuf>,
-    /// The column of --labels that holds the records' ids
-    #[arg(long, value_name = "COL", default_value = "id", help_heading = "Ledgers")]
-    id: String,
 }
 
 fn cost(text: &str) -> Result<f64, &'static str> {
@@ -99,7 +94,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
         !matches!(found, Recognised::Other(_) | Recognised::Damaged(_) | Recognised::Empty)
     });
     if !is_table && (args.group.is_some() || args.cluster.is_some() || args.combine.is_some())
-        || !is_ledger && args.labels.is_some()
+        || !is_ledger && !is_table && args.table.labels.is_some()
     {
         return Err(Error::new(
             "--group, --cluster and --combine go with --score or --engine, and --labels with a ledger",
@@ -109,10 +104,10 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
         _ if !is_table && !is_ledger => from_scenarios(args, global, &options),
         [path] if args.shard.is_none() => {
             let mut scenario = global.scenario(None)?;
-            let labels = args
-                .labels
-                .as_ref()
-                .map(|labels| Labels::read(labels, &args.id, args.table.label.clone()))
+            let truth = args.table.truth(global);
+            let labels = truth.file.as_ref().filter(|_| is_ledger);
+            let labels = labels
+                .map(|file| Labels::read(file, &truth, &args.table.id().columns, global.watch()))
                 .transpose()?;
             let source: Box<dyn Source> = match recognised {
                 Some(Recognised::OwnLedger) => {
@@ -123,11 +118,11 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
                     Box::new(OwnRecords::new(ledger, labels)?)
                 }
                 Some(_) => Box::new(ForeignRecords::new(path, labels)?),
-                None => Box::new(table(args, path, scenario.spec.seed.0, &options)?),
+                None => Box::new(table(args, global, path, scenario.spec.seed.0, &options)?),
             };
             let mut calibration = Study::new(&[&*source], scenario.policy(), &options)?.run()?;
             let on_own_scale = calibration.results.iter().filter_map(|result| {
-                let least = args.table.scale?.of(result.finding.threshold()?);
+                let least = args.table.scales.first()?.of(result.finding.threshold()?);
                 Some(format!(
                     "On the table's own scale, the threshold for {} is {least}. Do not round it down.",
                     result.subject
@@ -142,10 +137,11 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     }
 }
 
-fn table(args: &Args, path: &Path, seed: u64, options: &Options) -> Result<Tabular> {
-    let keys = args.group.iter().chain(&args.cluster).cloned().collect();
+fn table(args: &Args, global: &Global, path: &Path, seed: u64, options: &Options) -> Result<Tabular> {
+    let (group, cluster) = (args.group.clone(), args.cluster.clone());
+    let columns = Columns { group, cluster, ..args.table.columns(&flat(&args.scores), global)? };
     let (table, engines) =
-        (Table::read(path, &args.table.columns(&args.scores, keys))?, args.table.engines()?);
+        (Table::read(&args.table.input(&[path], global), &columns, global.watch())?, args.table.engines()?);
     let scoring = match args.combine {
         _ if !engines.is_empty() => Scoring::Engines(engines),
         None if table.scores.len() > 1 => {
@@ -155,7 +151,7 @@ fn table(args: &Args, path: &Path, seed: u64, options: &Options) -> Result<Tabul
         }
         combine => Scoring::Judges(combine.unwrap_or(Combine::Mean)),
     };
-    Tabular::new(path.display().to_string(), table, scoring, seed, args.cluster.is_some(), options)
+    Tabular::new(path.display().to_string(), table, scoring, seed, options)
 }
 
 fn from_scenarios(args: &Args, global: &Global, options: &Options) -> Result<Status> {
@@ -163,9 +159,7 @@ fn from_scenarios(args: &Args, global: &Global, options: &Options) -> Result<Sta
         path.exists()
             && ["csv", "tsv", "parquet", "jsonl", "ndjson", "txt"].contains(&&*files::extension(path))
     }) {
-        return Err(Error::new("a table needs its score columns named")
-            .fix("give --score COL, or --engine NAME=COL for each engine")
-            .in_file(path));
+        return Err(crate::table::no_score_error(&args.table.input(&[path], global)));
     }
     let first = global.scenario(args.inputs.first().map(PathBuf::as_path))?;
     let mut sources = vec![Simulated::new(first.clone())];

@@ -29,7 +29,11 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
             .in_file(&args.table));
     }
     check_apart(&args.table, Some(&args.out))?;
-    let table = Table::read(&args.table, &args.columns.columns(&[], Vec::new()))?;
+    let table = Table::read(
+        &args.columns.input(&[&args.table], global),
+        &args.columns.columns(&[], global)?,
+        global.watch(),
+    )?;
     let found = fit(&table, &engines, scenario.policy(), scenario.spec.seed.0).in_file(&args.table)?;
     crate::files::write_whole(&args.out, &found.scenario)?;
     let unlabelled = table.truth.len() - found.rows;

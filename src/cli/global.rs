@@ -48,6 +48,8 @@ pub struct Caller {
     pub variables: Vec<(String, String)>,
     /// Follows the job, and stops it.
     pub watch: Watch,
+    /// Tables in memory, which the words refer to by their names.
+    pub tables: Vec<crate::table::Input>,
 }
 
 /// An option that every command parses, and that only some can use.

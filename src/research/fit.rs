@@ -156,7 +156,7 @@ struct Data<'a> {
 
 impl Data<'_> {
     fn score(&self, engine: Engine, row: usize) -> Option<Score> {
-        self.table.scores[self.columns[engine]?][row]
+        self.table.score(self.columns[engine]?, row)
     }
 
     fn scenario(&self, rows: &[(usize, bool)]) -> Result<String> {

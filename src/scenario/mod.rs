@@ -14,7 +14,7 @@ use crate::job::Watch;
 use crate::layers::{self, Document, Layers};
 use crate::policy::{Override, Policy, sources};
 use crate::protocol::Engine;
-use crate::table::{Columns, Table};
+use crate::table::{Columns, Input, Table, Truth};
 use enum_map::EnumMap;
 use spec::Spec;
 use std::path::{Path, PathBuf};
@@ -255,15 +255,15 @@ fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> R
 /// The labelled rows, with one score column for each engine that has one.
 fn read_resampled(resample: &spec::Resample) -> Result<Arc<Table>> {
     let scores = resample.engines.iter().map(|(_, column)| column).collect();
-    let mut table = Table::read(
-        &resample.table,
-        &Columns { label: resample.label.clone(), scores, ..Columns::default() },
-    )?;
+    let truth = Truth { columns: resample.label.iter().cloned().collect(), ..Truth::default() };
+    let columns = Columns { scores, truth, ..Columns::default() };
+    let mut table = Table::read(&Input::path(&resample.table), &columns, &Watch::default())?;
     let rows: Vec<_> = table.labelled().map(|(row, _)| row).collect();
     if rows.is_empty() {
         return Err(Error::new("no row has a label").in_file(&resample.table));
     }
     table.scores.iter_mut().for_each(|column| *column = rows.iter().map(|row| column[*row]).collect());
+    table.ids = table.ids.map(|ids| rows.iter().map(|row| ids[*row]).collect());
     table.truth.retain(Option::is_some);
     Ok(Arc::new(table))
 }

@@ -191,11 +191,11 @@ impl World<'_> {
         if let (Some(row), Some(table), Some(resample)) =
             (row, &self.scenario.resampled, &self.scenario.spec.mocks.resample)
         {
-            let mut columns = table.scores.iter();
+            let mut columns = 0..;
             for (engine, column) in &resample.engines.0 {
                 replies[engine as usize] = column
                     .as_ref()
-                    .and_then(|_| columns.next()?[row])
+                    .and_then(|_| table.score(columns.next()?, row))
                     .map(|score| lifted(score, lift[engine as usize]));
             }
         }

@@ -4,7 +4,7 @@ mod recorded;
 mod simulated;
 mod tabular;
 
-pub(crate) use recorded::{ForeignRecords, Labels, OwnRecords};
+pub(crate) use recorded::{ForeignRecords, OwnRecords};
 pub(crate) use simulated::Simulated;
 pub(crate) use tabular::{Combine, Scoring, Tabular, decide_at};
 

@@ -12,29 +12,10 @@ use crate::replay::own::{Decided, Entry, Ledger};
 use crate::replay::{self, Intactness, Settings};
 use crate::sim::Worlds;
 use crate::sim::draws::{Dice, Purpose, below};
-use crate::table::{Columns, Table};
+use crate::table::Labels;
 use itertools::Itertools;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
-
-/// Truth by record id.
-pub(crate) struct Labels(HashMap<String, bool>);
-
-impl Labels {
-    pub fn read(path: &Path, id: &str, label: Option<String>) -> Result<Self> {
-        let table = Table::read(path, &Columns { label, keys: vec![id.into()], ..Columns::default() })?;
-        let mut labels = HashMap::new();
-        for (row, right) in table.labelled() {
-            let id = &table.keys[0].names[table.keys[0].of_row[row] as usize];
-            if labels.insert(id.clone(), right) == Some(!right) {
-                return Err(Error::new(format!("id `{id}` has two different labels"))
-                    .at(format!("row {}", row + 1))
-                    .in_file(path));
-            }
-        }
-        Ok(Self(labels))
-    }
-}
 
 fn provenance(
     source: &replay::Source,
@@ -70,7 +51,7 @@ pub(crate) struct OwnRecords<'a> {
 }
 
 fn truth(labels: Option<&Labels>, record: &Decided) -> Option<bool> {
-    labels.map_or(record.truth, |labels| labels.0.get(&record.id_text()).copied())
+    labels.map_or(record.truth, |labels| labels.get(&record.id_text()))
 }
 
 /// First attempts only: a rerun is outside calibration.
@@ -201,7 +182,7 @@ impl ForeignRecords {
         let usable = audit.scored.iter().filter(|(_, tier, _)| tier.is_some() == has_tiers);
         let rows: Vec<_> = usable
             .clone()
-            .filter_map(|(id, tier, gi)| Some((*tier, *gi, *labels.as_ref()?.0.get(id)?)))
+            .filter_map(|(id, tier, gi)| Some((*tier, *gi, labels.as_ref()?.get(id)?)))
             .collect();
         let assumptions = vec![
             "The records are independent, and future cases are drawn as they were. A system that records only what passes its gate says nothing of lower scores.".into(),

@@ -52,11 +52,10 @@ impl Tabular {
         mut table: Table,
         scoring: Scoring,
         seed: u64,
-        clustered: bool,
         options: &crate::calibrate::Options,
     ) -> Result<Self> {
-        let cluster = clustered.then(|| table.keys.pop()).flatten();
-        let group = table.keys.pop().map(Key::in_any_case);
+        let cluster = table.cluster.take();
+        let group = table.group.take();
         let domains = group
             .iter()
             .filter(|_| options.per_domain)
@@ -110,7 +109,7 @@ impl Tabular {
     /// The judges that answered, as one score.
     #[inline]
     fn combined(&self, combine: Combine, row: u32) -> Option<Score> {
-        let scores = self.table.scores.iter().filter_map(|column| column[row as usize]);
+        let scores = (0..self.table.scores.len()).filter_map(|column| self.table.score(column, row as usize));
         if self.table.scores.len() == 1 || combine == Combine::Min {
             return scores.min();
         }
@@ -123,8 +122,8 @@ impl Tabular {
         let mut case = Case { domain: self.domain(row), ..Case::NEUTRAL };
         engines
             .iter()
-            .zip(&self.table.scores)
-            .for_each(|(engine, column)| case.engines[*engine] = column[row as usize]);
+            .zip(0..)
+            .for_each(|(engine, column)| case.engines[*engine] = self.table.score(column, row as usize));
         case
     }
 
@@ -207,7 +206,7 @@ impl Source for Tabular {
                 ));
             }
         }
-        let blanks = self.table.scores.iter().flatten().filter(|score| score.is_none()).count();
+        let blanks = self.table.scores.iter().flatten().filter(|score| score.is_nan()).count();
         if blanks > 0 {
             assumptions.push(format!("The table has {blanks} blank scores. Each is a judge that did not answer, and a row with no answer is never approved."));
         }
@@ -273,8 +272,8 @@ impl Source for Tabular {
                 }
             }
         }
-        for (name, column) in names.into_iter().zip(&self.table.scores) {
-            scorers.push((name, Box::new(|row| column[row as usize])));
+        for (name, column) in names.into_iter().zip(0..) {
+            scorers.push((name, Box::new(move |row| self.table.score(column, row as usize))));
         }
         let rank = |(name, score): &(String, Scorer)| {
             let (auroc, brier) = auroc_and_brier(

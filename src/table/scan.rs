@@ -1,0 +1,159 @@
+//! Reads a table of any format in batches, on all threads and in flat memory.
+
+use super::batch::{Batch, Place};
+use super::formats::{self, Tasks};
+use super::input::{Input, Part};
+use super::request::{Request, Wanted};
+use crate::error::{Error, InFile, Result};
+use crate::job::Watch;
+use crate::parallel::map_in_order;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// A longer table is refused.
+pub(super) const ROWS_MAX: usize = 50_000_000;
+
+pub(super) fn too_many_rows() -> Error {
+    super::past_limit("the table has more rows than the limit of 50 million")
+        .fix("take a random sample of it")
+}
+
+/// Runs `work` on each batch of rows, on all threads, and hands the results to `sink` in the table's order.
+pub fn scan<U>(
+    input: &Input,
+    wanted: &[Wanted],
+    watch: &Watch,
+    work: impl Fn(Batch) -> Result<U> + Sync,
+    sink: impl FnMut(U) -> Result<()> + Send,
+) -> Result<()> {
+    Scan::new(input, wanted).run(watch, work, sink)
+}
+
+/// As [`scan`], but a row with the wrong number of cells, or a line that is not a JSON object, is
+/// delivered with its [`Batch::fault`], and the reading goes on.
+pub fn scan_past_faults<U>(
+    input: &Input,
+    wanted: &[Wanted],
+    watch: &Watch,
+    work: impl Fn(Batch) -> Result<U> + Sync,
+    sink: impl FnMut(U) -> Result<()> + Send,
+) -> Result<()> {
+    Scan { keeps_faults: true, ..Scan::new(input, wanted) }.run(watch, work, sink)
+}
+
+pub(super) struct Scan<'a> {
+    pub input: &'a Input,
+    pub wanted: &'a [Wanted],
+    /// Whether every column of the table follows the wanted ones.
+    pub everything: bool,
+    pub keeps_faults: bool,
+}
+
+/// One row with its cells as text, each under its column's name.
+pub(super) struct PickedRow {
+    pub file: String,
+    pub place: Place,
+    pub cells: Vec<(String, String)>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(input: &'a Input, wanted: &'a [Wanted]) -> Self {
+        Self { input, wanted, everything: false, keeps_faults: false }
+    }
+
+    /// The first batch that has rows, or an empty one.
+    pub fn first(&self) -> Result<Batch> {
+        for task in self.input.parts()?.iter().flat_map(|part| self.tasks(part)) {
+            let batch = task?()?;
+            if !batch.is_empty() {
+                return Ok(batch);
+            }
+        }
+        Ok(Batch::default())
+    }
+
+    pub fn run<U>(
+        &self,
+        watch: &Watch,
+        work: impl Fn(Batch) -> Result<U> + Sync,
+        mut sink: impl FnMut(U) -> Result<()> + Send,
+    ) -> Result<()> {
+        let parts = self.input.parts()?;
+        let tasks = parts
+            .iter()
+            .enumerate()
+            .flat_map(|(part, content)| self.tasks(content).map(move |task| (part, task)));
+        // For each part that has rows, which of the wanted columns they have. JSON has no header to say so.
+        let mut found: Vec<Vec<bool>> = vec![Vec::new(); parts.len()];
+        let mut rows = 0;
+        map_in_order(
+            tasks,
+            |(part, task)| {
+                watch.check()?;
+                let batch = task?()?;
+                let has: Vec<_> = (0..self.wanted.len()).map(|column| batch.has(column)).collect();
+                let length = batch.len();
+                Ok(if length == 0 { None } else { Some((part, length, has, work(batch)?)) })
+            },
+            |done| {
+                let Some((part, length, has, result)) = done else { return Ok(()) };
+                rows += length;
+                if rows > ROWS_MAX {
+                    return Err(too_many_rows().in_file(self.input.name()));
+                }
+                found[part].resize(has.len(), false);
+                found[part].iter_mut().zip(has).for_each(|(found, has)| *found |= has);
+                sink(result)
+            },
+        )?;
+        for (part, found) in parts.iter().zip(found) {
+            if let Some((wanted, _)) =
+                self.wanted.iter().zip(found).find(|(wanted, found)| wanted.is_required() && !found)
+            {
+                return Err(super::sample::missing(&self.input.only(part), wanted).in_file(&part.name));
+            }
+        }
+        Ok(())
+    }
+
+    /// The work of reading one part, in pieces that each give a batch of the wanted columns.
+    fn tasks(&self, part: &Part) -> Tasks {
+        let Self { everything, keeps_faults, .. } = *self;
+        let (wanted, constants) = (self.wanted.to_vec(), part.partitions.clone());
+        let request = Arc::new(Request { wanted, everything, keeps_faults, constants });
+        let file: Arc<str> = part.name.as_str().into();
+        let tasks = formats::open(&part.content, self.input.rows.as_deref(), &request)
+            .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));
+        Box::new(tasks.map(move |task| {
+            let (task, request, file) = (task.in_file(&*file)?, request.clone(), file.clone());
+            formats::task(move || {
+                let batch = task().and_then(|batch| request.arrange(batch)).in_file(&*file)?;
+                Ok(Batch { file, ..batch })
+            })
+        }))
+    }
+
+    /// The rows with these numbers, from 0, in the order given.
+    pub fn pick(&self, rows: &[usize], watch: &Watch) -> Result<Vec<PickedRow>> {
+        let mut sorted = rows.to_vec();
+        sorted.sort_unstable();
+        let (mut picked, mut start) = (HashMap::new(), 0);
+        self.run(watch, Ok, |batch| {
+            let from = sorted.partition_point(|row| *row < start);
+            for row in sorted[from..].iter().take_while(|row| **row < start + batch.len()) {
+                let cell =
+                    |column| (batch.name(column).into(), batch.cell(column, row - start).text().into());
+                let cells: Vec<_> = (0..batch.columns.len()).map(cell).collect();
+                picked.insert(*row, (batch.file.clone(), batch.place(row - start), cells));
+            }
+            start += batch.len();
+            Ok(())
+        })?;
+        let changed = || Error::new("the table changed while it was being read").in_file(self.input.name());
+        let row = |row| {
+            let (file, place, cells) = picked.get(row).ok_or_else(changed)?;
+            Ok(PickedRow { file: file.to_string(), place: *place, cells: cells.clone() })
+        };
+        rows.iter().map(row).collect()
+    }
+}
