@@ -3,7 +3,7 @@
 use super::output::complain;
 use crate::error::Result;
 use crate::files::Guard;
-use crate::ledger::{Header, Key, Writer};
+use crate::ledger::{Header, Key, LedgerFile, Writer};
 use crate::scenario::Scenario;
 use std::path::PathBuf;
 
@@ -18,28 +18,19 @@ pub(super) struct LedgerOptions {
 }
 
 impl LedgerOptions {
+    pub fn file(&self) -> Option<LedgerFile> {
+        self.ledger.clone().map(|path| LedgerFile { path, key: self.key.clone() })
+    }
+
     pub fn open(
         &self,
         guard: &Guard,
         scenario: &Scenario,
         header: fn(&Scenario, &Key) -> Header,
     ) -> Result<Option<Writer>> {
-        let Some(path) = &self.ledger else { return Ok(None) };
-        if !scenario.policy().output.ledger {
-            complain(
-                "warning",
-                &format!("the policy has the ledger switched off, so {} is not written", path.display()),
-            );
-            return Ok(None);
-        }
-        let key = Key::new(self.key.as_deref(), scenario.spec.seed.0)?;
-        key.source.caveat().into_iter().for_each(|caveat| complain("note", &format!("{caveat} Use --key.")));
-        Writer::create(
-            path,
-            &guard.clone().reading(scenario.files()).reading(&self.key),
-            &header(scenario, &key),
-            key,
-        )
-        .map(Some)
+        let Some(file) = self.file() else { return Ok(None) };
+        let writer = file.create(guard, scenario, header)?;
+        file.warning(scenario).iter().for_each(|warning| complain("warning", warning));
+        Ok(writer)
     }
 }

@@ -162,8 +162,10 @@ fn start(command: &Command, global: &Global) -> Result<()> {
     if let Some(threads) = global.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global().map_err(Error::new)?;
     }
-    if matches!(command, Command::Serve(_)) {
-        return Ok(());
+    // These have work to finish first: a ledger to seal, or replies to save.
+    if matches!(command, Command::Serve(_) | Command::Conform(_)) {
+        let watch = global.watch().clone();
+        return ctrlc::set_handler(move || watch.cancel()).map_err(Error::new);
     }
     let interrupted = || {
         let _no_more_files = crate::files::discard_unfinished();

@@ -112,13 +112,14 @@ pub(crate) fn rows(
                 review: None,
                 awaits_review: !found.decision.is_approved(),
             })),
-            Entry::Reviewed { id, at_ms, verdict } => Item::Settled {
+            Entry::Reviewed { id, at_ms, signoff } => Item::Settled {
                 key: key_of(&crate::replay::own::id_text(id)),
-                review: Some((*verdict, *at_ms)),
+                review: Some((signoff.verdict, *at_ms)),
             },
             Entry::Unanswered { id } => {
                 Item::Settled { key: key_of(&crate::replay::own::id_text(id)), review: None }
             }
+            Entry::Undelivered { .. } | Entry::Halted | Entry::Resumed => return None,
         })
     };
     let audit = |ready: SyncSender<Vec<Row>>| {

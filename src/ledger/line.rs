@@ -17,7 +17,8 @@ names! {
     /// What a line records.
     pub(crate) RecordType "record type" {
         Decision = "decision", Review = "review", Unanswered = "unanswered", Undelivered = "undelivered",
-        Monitor = "monitor", Resume = "resume", Header = "header", Checkpoint = "checkpoint", Seal = "seal",
+        Monitor = "monitor", Halt = "halt", Resume = "resume", Header = "header", Checkpoint = "checkpoint",
+        Seal = "seal", Restart = "restart",
     }
 }
 
@@ -82,12 +83,12 @@ pub(crate) fn from_hex<const N: usize>(hex: &[u8]) -> Option<[u8; N]> {
     const_hex::decode_to_array(hex).ok().filter(|_| !upper && hex.len() == 2 * N)
 }
 
-/// What a checkpoint or the seal signs: its type, its place, and through `previous` all before it.
+/// What a checkpoint, a seal or a restart signs: its type, its place, and through `previous` all before it.
 pub(crate) fn signed_message(kind: RecordType, number: u64, previous: &Hash) -> String {
     format!("dvasim ledger 1 {kind} {number} {}", const_hex::encode(previous))
 }
 
-/// The whole body of a checkpoint or the seal.
+/// The whole body of a signed record.
 pub(crate) fn signed_body(kind: RecordType, signature_hex: &str) -> String {
     format!(r#"{{"type":"{kind}","signature":"{signature_hex}""#)
 }

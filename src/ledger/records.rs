@@ -1,55 +1,13 @@
 //! The bodies of the ledger's records.
 
-use super::keys::{Key, KeySource};
+use super::header::Header;
 use super::line::RecordType;
 use crate::files::json::{Fields, Object, Plain, Serde, ToJson};
-use crate::policy::Format;
 use crate::protocol::*;
-use crate::scenario::Scenario;
 use crate::sim::{Event, Listener, Task};
 use enum_map::EnumMap;
 use enumset::EnumSet;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-
-/// The first record: all that replay needs besides the cases.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Header {
-    pub dvasim_ledger: Format,
-    pub tool: String,
-    pub public_key: String,
-    pub key_source: KeySource,
-    pub seed: String,
-    /// The most tasks in one run, if the records come in runs.
-    pub steps_per_run: Option<u32>,
-    /// The components from which drift is measured.
-    pub healthy: Option<Components>,
-    pub policy: serde_json::Value,
-}
-
-impl Header {
-    /// For cases that stand alone.
-    pub fn new(scenario: &Scenario, key: &Key) -> Self {
-        Self {
-            dvasim_ledger: Format,
-            tool: format!("dvasim {}", crate::VERSION),
-            public_key: key.public_hex(),
-            key_source: key.source,
-            seed: scenario.spec.seed.0.to_string(),
-            steps_per_run: None,
-            healthy: None,
-            policy: Serde(scenario.policy()).to_value(),
-        }
-    }
-
-    pub fn for_requests(scenario: &Scenario, key: &Key) -> Self {
-        Self { healthy: Some(scenario.spec.mocks.integrity.healthy), ..Self::new(scenario, key) }
-    }
-
-    pub fn for_runs(scenario: &Scenario, key: &Key) -> Self {
-        Self { steps_per_run: Some(scenario.steps_per_run()), ..Self::for_requests(scenario, key) }
-    }
-}
 
 /// A decision with everything that it met.
 pub(crate) struct Recorded<'a, I> {
@@ -62,6 +20,21 @@ pub(crate) struct Recorded<'a, I> {
     pub truth: Option<bool>,
     pub case: &'a Case<'a>,
     pub decision: &'a Decision,
+}
+
+/// A human's answer to a held decision.
+#[derive(Clone)]
+pub(crate) struct Signoff {
+    pub verdict: Verdict,
+    pub reviewer: Option<String>,
+    /// The text that an edit put in the draft's place.
+    pub answer: Option<String>,
+}
+
+impl Signoff {
+    pub fn of(verdict: Verdict) -> Self {
+        Self { verdict, reviewer: None, answer: None }
+    }
 }
 
 /// Records that have a body but no place in the chain yet.
@@ -104,9 +77,14 @@ impl Batch {
         });
     }
 
+    pub fn decision(&mut self, recorded: Recorded<impl ToJson>) {
+        self.requested_decision(None, recorded);
+    }
+
     /// Only the answers that were asked for are written: the others never happened.
-    pub fn decision(
+    pub fn requested_decision(
         &mut self,
+        requester: Option<&str>,
         Recorded { id, run, at_ms, met, is_rerun, truth, case, decision }: Recorded<impl ToJson>,
     ) {
         let retries = if decision.flags.contains(Flag::Retried) { case.retries } else { EnumMap::default() };
@@ -116,6 +94,7 @@ impl Batch {
             record
                 .some("rerun", is_rerun.then_some(true))
                 .some("truth", truth)
+                .some("requester", requester)
                 .field("case", case.json(decision.panel.asked));
             record.field("result", Fields(|result: &mut Object| decision.write_fields(result, None)));
         });
@@ -129,14 +108,31 @@ impl Batch {
         released: bool,
         channels: EnumSet<Channel>,
     ) {
+        self.signed_off(id, at_ms, &Signoff::of(verdict), released, channels);
+    }
+
+    pub fn signed_off(
+        &mut self,
+        id: impl ToJson,
+        at_ms: Option<u64>,
+        signoff: &Signoff,
+        released: bool,
+        channels: EnumSet<Channel>,
+    ) {
         self.push(RecordType::Review, |record| {
             record
                 .field("id", id)
                 .some("at_ms", at_ms)
-                .field("human", verdict)
+                .field("human", signoff.verdict)
+                .some("reviewer", signoff.reviewer.as_ref())
+                .some("answer", signoff.answer.as_ref())
                 .field("released", released)
                 .field("channels", channels);
         });
+    }
+
+    pub fn halt(&mut self, at_ms: u64) {
+        self.push(RecordType::Halt, |record| _ = record.field("at_ms", at_ms));
     }
 
     pub fn resume(&mut self, run: Option<u64>, at_ms: Option<u64>) {

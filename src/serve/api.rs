@@ -1,366 +1,198 @@
-//! The endpoints.
+//! The routes.
 
-use super::books::{Clerk, Pending, lock, task_id};
-use super::broker::{Broker, Handled};
-use super::routes::{Json, Refusal, Routes, refusal};
-use super::shapes::*;
-use crate::error::{Error, Result};
-use crate::files::json::Plain;
-use crate::ledger::{Recorded, Writer};
-use crate::protocol::*;
-use crate::scenario::Scenario;
-use crate::scenario::values::Millis;
-use crate::sim::{Moment, TaskId, deliver};
-use crate::trace::engines::{SentinelVerdict, mock_answer};
+use super::books::task_number;
+use super::broker::Broker;
+use super::consensus::{Candidates, ConsensusReply};
+use super::http::{Json, Refusal, refusal};
+use super::openapi::Routes;
+use super::replies::*;
+use super::requests::{Clock, Envelope, Review};
+use super::service::{Service, View, ledger_failure};
+use crate::protocol::{Channel, Name};
 use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State as Shared};
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::routing::{get, post};
-use enumset::EnumSet;
-use std::net::TcpListener;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use axum::routing::{MethodRouter, get, post};
+use std::sync::Arc;
 
-/// How long a shutdown waits for requests under way, before it seals the ledger without them.
-const GRACE: Duration = Duration::from_secs(3);
-
-struct Server {
-    broker: Broker<'static>,
-    clerk: Clerk,
-    standing: Mutex<Standing>,
-    tasks: AtomicU64,
-    /// When the rate limit's second began, and the requests in it.
-    window: Mutex<(Instant, u32)>,
-}
-
-type Api = Shared<&'static Server>;
+type Api = State<Arc<Service>>;
 type Reply<T> = Result<Json<T>, Refusal>;
+/// The part of a path in braces. One that cannot be decoded names nothing, like any other unknown name.
+type Segment = Result<Path<String>, PathRejection>;
 
-/// Serves until `stop` is signalled, then seals the ledger.
-pub(crate) fn serve(
-    scenario: Scenario,
-    settings: BrokerSettings,
-    ledger: Option<Writer>,
-    listener: TcpListener,
-    stop: &'static tokio::sync::Notify,
-) -> Result<()> {
-    let server: &Server = Box::leak(Box::new(Server {
-        broker: Broker::new(Box::leak(Box::new(scenario)), settings),
-        clerk: Clerk::new(ledger),
-        standing: Mutex::new(Standing::START),
-        tasks: AtomicU64::new(1),
-        window: Mutex::new((Instant::now(), 0)),
-    }));
-    listener.set_nonblocking(true)?;
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(rayon::current_num_threads())
-        .enable_all()
-        .build()?;
-    runtime.block_on(async {
-        let (stopping, stopped) = tokio::sync::oneshot::channel();
-        let signal = async move {
-            stop.notified().await;
-            let _ = stopping.send(());
-        };
-        let serving = axum::serve(tokio::net::TcpListener::from_std(listener)?, routes().with_state(server))
-            .with_graceful_shutdown(signal);
-        tokio::select! {
-            served = serving => served?,
-            _ = async { stopped.await.ok().map(|()| tokio::time::sleep(GRACE))?.await; Some(()) } => {}
-        }
-        server.clerk.seal().await
-    })
+const NO_LEDGER: (u16, &str) = (503, "The ledger cannot be written");
+
+pub(super) fn router(service: Arc<Service>) -> axum::Router {
+    let routes = [deciding, reviewing, describing, steering];
+    routes.into_iter().fold(Routes::new(), |routes, add| add(routes)).finish().with_state(service)
 }
 
-fn routes() -> axum::Router<&'static Server> {
-    let deciding =
-        &[(429, "Over the rate limit"), (503, "No engine answered, or the ledger could not be written")];
-    let reviewing = &[
-        (404, "No such pending review"),
-        (409, "The system is halted, or only `override` can release this"),
-        deciding[1],
-    ];
-    let health = async || Json(Health { status: "ok", version: crate::VERSION });
-    let classify = async |Shared(server): Api, Json(ask)| Json(server.broker.classify(&ask));
-    let deliberate = async |Shared(server): Api, Json(ask)| {
-        server.admit()?.decide(ask, 0, Broker::deliberation).await.map(Json)
+fn deciding(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
+    let refusals =
+        &[(429, "Over the rate limit"), (503, "No engine answered, or the ledger cannot be written")];
+    let classify = async |State(service): Api, Json(envelope)| Json(service.broker.classify(envelope));
+    let consensus = async |State(service): Api, Json(candidates)| {
+        let verdict = service.broker.consensus(candidates, service.run(Service::standing));
+        verdict.map(Json).map_err(|error| refusal(StatusCode::BAD_REQUEST, error.cause()))
     };
-    let flow =
-        async |Shared(server): Api, Json(ask)| server.admit()?.decide(ask, 0, Broker::flow).await.map(Json);
-    let consensus = async |Shared(server): Api, Json(candidates)| {
-        Json(server.broker.consensus(&candidates, server.standing()))
-    };
-    Routes::new()
-        .add::<(), Health>("GET /health", "Whether the server is up", &[], get(health))
-        .add::<Ask, Classified>(
+    routes
+        .add::<Envelope, Classified>(
             "POST /v1/memt/classify",
             "A prompt's kind, risk and routing plan",
             &[],
             post(classify),
         )
-        .add::<Ask, Deliberation>(
+        .add::<Envelope, Deliberation>(
             "POST /v1/memt/deliberate",
             "Decide one request",
-            deciding,
-            post(deliberate),
+            refusals,
+            decide(Broker::deliberation),
         )
-        .add::<(), Stats>(
-            "GET /v1/memt/stats",
-            "Decisions and mean GI by tier",
-            &[],
-            get(async |Shared(server): Api| Json(server.clerk.books().stats())),
+        .add::<Envelope, GeneralDeliberation>(
+            "POST /v1/deliberate",
+            "Decide one request, and reply as the real broker's general route does",
+            refusals,
+            decide(Broker::general_deliberation),
         )
-        .add::<Candidates, SentinelVerdict>(
+        .add::<Envelope, Flow>(
+            "POST /v1/flow",
+            "One envelope through the universal flow",
+            refusals,
+            decide(Broker::flow),
+        )
+        .add::<Candidates, ConsensusReply>(
             "POST /v1/consensus",
             "The sentinels' verdict on engine outputs",
             &[],
             post(consensus),
         )
-        .add::<Ask, Flow>("POST /v1/flow", "One envelope through the universal flow", deciding, post(flow))
-        .add::<(), PendingList>(
-            "GET /v1/reviews",
-            "Decisions that wait for a human",
-            &[],
-            get(async |Shared(server): Api| Json(server.clerk.books().pending())),
-        )
+}
+
+fn reviewing(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
+    let pending = async |State(service): Api| Json(service.books().pending());
+    let review = async |State(service): Api, id: Segment, Json(review)| {
+        service.run(|service| service.review(&text(id), review)).map(Json)
+    };
+    let refusals = &[
+        (404, "No such pending review"),
+        (409, "The system is halted, or only `override` can release this"),
+        NO_LEDGER,
+    ];
+    let (about, unknown) = ("What has become of a task", &[(404, "No such task")]);
+    let wrapped = async |service, id| {
+        report(service, id).await.map(|Json(data)| Json(WrappedReport { success: true, data }))
+    };
+    routes
+        .add::<(), PendingList>("GET /v1/reviews", "Decisions that wait for a human", &[], get(pending))
         .add::<Review, Reviewed>(
             "POST /v1/reviews/{taskId}",
             "Approve, edit, reject, override or rerun",
-            reviewing,
+            refusals,
             post(review),
         )
+        .add::<(), TaskReport>("GET /v1/tasks/{taskId}", about, unknown, get(report))
+        .add::<(), TaskReport>("GET /v1/deliberate/{taskId}", about, unknown, get(report))
+        .add::<(), WrappedReport>("GET /v1/deliberation/{taskId}", about, unknown, get(wrapped))
         .add::<(), Inbox>(
             "GET /v1/channels/{channel}",
             "What a mock channel received",
             &[(404, "No such channel")],
             get(inbox),
         )
-        .add::<(), BrokerSettings>(
-            "GET /v1/settings",
-            "The broker's settings",
-            &[],
-            get(async |Shared(server): Api| Json(server.broker.settings)),
+}
+
+fn describing(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
+    let stats = async |State(service): Api| Json(service.books().stats());
+    let engines = async |State(service): Api| Json(EngineList { engines: service.broker.engine_profiles() });
+    let engine = async |State(service): Api, id: Segment| {
+        let id = text(id);
+        let found =
+            service.broker.engine_profiles().into_iter().find(|engine| engine.id.eq_ignore_ascii_case(&id));
+        found
+            .map(Json)
+            .ok_or_else(|| refusal(StatusCode::NOT_FOUND, "no engine has this id: see /v1/memt/engines"))
+    };
+    let settings = async |State(service): Api| Json(service.settings.clone());
+    let about = "Whether the server can decide";
+    routes
+        .add::<(), Health>("GET /health", about, &[NO_LEDGER], health(|_| "ok"))
+        .add::<(), Health>("GET /healthz", about, &[NO_LEDGER], health(|_| "healthy"))
+        .add::<(), Health>(
+            "GET /v1/memt/health",
+            about,
+            &[NO_LEDGER],
+            health(|engines| if engines < 2 { "degraded" } else { "healthy" }),
         )
-        .add::<(), Standing>(
-            "GET /v1/state",
-            "Whether the system is halted, and its clock",
-            &[],
-            get(async |Shared(server): Api| Json(server.standing())),
+        .add::<(), Stats>("GET /v1/memt/stats", "Decisions and mean GI by tier", &[], get(stats))
+        .add::<(), EngineList>("GET /v1/memt/engines", "The policy's engines", &[], get(engines))
+        .add::<(), EngineProfile>(
+            "GET /v1/memt/engine/{id}",
+            "One engine",
+            &[(404, "No such engine")],
+            get(engine),
         )
-        .add::<(), Standing>(
-            "POST /v1/admin/halt",
-            "Halt the system",
-            &[],
-            post(async |Shared(server): Api| Json(server.change(|standing| standing.halted = true))),
-        )
-        .add::<(), Standing>(
-            "POST /v1/admin/resume",
-            "End a halt",
-            &deciding[1..],
-            post(async |Shared(server): Api| server.resume().await.map(Json)),
-        )
+        .add::<(), BrokerSettings>("GET /v1/settings", "The broker's settings", &[], get(settings))
+}
+
+fn steering(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
+    let state = async |State(service): Api| Json(service.run(Service::standing));
+    let halt = async |State(service): Api| service.run(Service::halt).map(Json);
+    let resume = async |State(service): Api| service.run(Service::resume).map(Json);
+    let clock =
+        async |State(service): Api, Json(clock)| Json(service.run(|service| service.set_clock(&clock)));
+    routes
+        .add::<(), Standing>("GET /v1/state", "Whether the system is halted, and its clock", &[], get(state))
+        .add::<(), Standing>("POST /v1/admin/halt", "Halt the system", &[NO_LEDGER], post(halt))
+        .add::<(), Standing>("POST /v1/admin/resume", "End a halt", &[NO_LEDGER], post(resume))
         .add::<Clock, Standing>(
             "POST /v1/admin/clock",
             "Move to a step or a time, where other faults hold",
             &[],
-            post(set_clock),
+            post(clock),
         )
-        .finish()
 }
 
-fn unavailable(error: Error) -> Refusal {
-    refusal(StatusCode::SERVICE_UNAVAILABLE, format!("the ledger could not be written: {}", error.cause()))
+fn text(segment: Segment) -> String {
+    segment.map(|Path(text)| text).unwrap_or_default()
 }
 
-impl Server {
-    fn standing(&self) -> Standing {
-        *lock(&self.standing)
-    }
+fn decide<T: serde::Serialize + Send + 'static>(view: View<T>) -> MethodRouter<Arc<Service>> {
+    post(async move |State(service): Api, Json(envelope)| {
+        service.run(|service| service.decide(envelope, view)).map(Json)
+    })
+}
 
-    fn change(&self, change: impl FnOnce(&mut Standing)) -> Standing {
-        let mut standing = lock(&self.standing);
-        change(&mut standing);
-        *standing
-    }
-
-    fn admit(&self) -> Result<&Self, Refusal> {
-        let Some(limit) = self.broker.settings.rate_limit_per_second else { return Ok(self) };
-        let mut window = lock(&self.window);
-        if window.0.elapsed() >= Duration::from_secs(1) {
-            *window = (Instant::now(), 0);
-        }
-        window.1 = window.1.saturating_add(1);
-        if window.1 > limit {
-            Err(refusal(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!("over the limit of {limit} requests a second"),
-            ))
-        } else {
-            Ok(self)
-        }
-    }
-
-    async fn resume(&self) -> Result<Standing, Refusal> {
-        if self.standing().halted {
-            self.clerk
-                .commit(self.clerk.draft(|batch| batch.resume(None, Some(self.standing().at.0))), |_| {})
-                .await
-                .map_err(unavailable)?;
-        }
-        Ok(self.change(|standing| standing.halted = false))
-    }
-
-    async fn decide<T>(
-        &self,
-        ask: Ask,
-        attempt: u32,
-        reply: impl FnOnce(&Broker<'static>, String, &Handled) -> T,
-    ) -> Result<T, Refusal> {
-        if self.broker.cue(&ask).is_some_and(|step| step.resume) {
-            self.resume().await?;
-        }
-        let (spec, number) = (ask.spec(), self.tasks.fetch_add(1, Ordering::Relaxed));
-        let handled = self.broker.handle(&ask, &spec, self.standing(), attempt);
-        let Handled { task, met, decision, delivery, is_scripted } = handled;
-        if is_scripted && decision.outcome == Outcome::Halted {
-            self.change(|standing| standing.halted = true);
-        }
-        let (id, at_ms) = (task_id(number), Some(task.at_ms));
-        let batch = self.clerk.draft(|batch| {
-            let (met, truth) = (met.state, Some(task.right));
-            batch.decision(Recorded {
-                id: Plain(&id),
-                run: None,
-                at_ms,
-                met,
-                is_rerun: attempt > 0,
-                truth,
-                case: &task.case,
-                decision: &decision,
-            });
-            if !delivery.went_out() || !delivery.missed.is_empty() {
-                batch.undelivered(Plain(&id), at_ms, delivery.missed);
-            }
-        });
-        let failure = [
-            (!delivery.went_out(), "the ledger is down, so nothing was released"),
-            (decision.outcome == Outcome::Error, "no engine answered"),
-        ];
-        let reply = match failure.into_iter().find(|(holds, _)| *holds) {
-            Some((_, error)) => Err(Refusal(
-                StatusCode::SERVICE_UNAVAILABLE,
-                Problem { error: error.into(), task_id: Some(id) },
-            )),
-            None => Ok(reply(&self.broker, id, &handled)),
+/// `word` gives the route's word for a working server with so many engines.
+fn health(word: fn(usize) -> &'static str) -> MethodRouter<Arc<Service>> {
+    get(async move |State(service): Api| {
+        let (ledger, standing) = service.run(|service| (service.ledger_health(), service.standing()));
+        let enabled_engines = service.settings.enabled_engines.clone();
+        let (code, status) = match ledger {
+            Ok(()) => (StatusCode::OK, word(enabled_engines.len())),
+            Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "unhealthy"),
         };
-        let effect = move |books: &mut super::books::Books| {
-            books.count(&decision);
-            books.send(delivery.reached, number, &decision, None);
-            if decision.awaits_review() && delivery.went_out() {
-                books.hold(number, Pending { ask, decision, attempt });
-            }
+        let health = Health {
+            status,
+            error: ledger.err().as_ref().map(ledger_failure),
+            service: "dvasim",
+            version: crate::VERSION,
+            halted: standing.halted,
+            enabled_engines,
+            total_engines: crate::protocol::Engine::ALL.len(),
+            timestamp: crate::trace::timestamp(standing.at.0).to_string(),
         };
-        self.clerk.commit(batch, effect).await.map_err(unavailable)?;
-        reply
-    }
-
-    /// Takes a review off the list, if this verdict can be given now.
-    fn claim(
-        &self,
-        id: &str,
-        verdict: Verdict,
-        is_halted: bool,
-        ledger_is_down: bool,
-    ) -> Result<(u64, Pending), Refusal> {
-        let missing = || refusal(StatusCode::NOT_FOUND, "no pending review has this task id");
-        let number = id
-            .strip_prefix("memt_")
-            .and_then(|number| number.parse().ok())
-            .filter(|number| task_id(*number) == id)
-            .ok_or_else(missing)?;
-        let mut books = self.clerk.books();
-        let decision = books.peek(number).ok_or_else(missing)?.decision;
-        match verdict {
-            _ if is_halted => Err(refusal(StatusCode::CONFLICT, "the system is halted: resume it first")),
-            _ if ledger_is_down => Err(refusal(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "the ledger is down, so the review stays pending",
-            )),
-            Verdict::Approve | Verdict::Edit if !decision.released(Some(verdict)) => Err(refusal(
-                StatusCode::CONFLICT,
-                format!("only `override` releases a decision that is {}", decision.outcome),
-            )),
-            _ => Ok((number, books.take(number).ok_or_else(missing)?)),
-        }
-    }
+        (code, Json(health))
+    })
 }
 
-async fn review(
-    Shared(server): Api,
-    id: Result<Path<String>, PathRejection>,
-    Json(review): Json<Review>,
-) -> Reply<Reviewed> {
-    let (id, standing, verdict) =
-        (id.map(|Path(id)| id).unwrap_or_default(), server.standing(), review.action);
-    let down = server.broker.simulation.outlets_down(Moment {
-        run: xxhash_rust::xxh3::xxh3_64(id.as_bytes()),
-        step: standing.step,
-        at_ms: standing.at.0,
-    });
-    let send = |channels| {
-        deliver(
-            server.broker.policy(),
-            TaskId { run: 0, step: standing.step, is_rerun: false },
-            channels,
-            down,
-        )
-    };
-    let (number, Pending { mut ask, decision, attempt }) =
-        server.claim(&id, verdict, standing.halted, !send(EnumSet::empty()).went_out())?;
-    let released = decision.released(Some(verdict));
-    let channels = if released { decision.destinations } else { EnumSet::empty() };
-    let reached = send(channels).reached;
-    let batch = server
-        .clerk
-        .draft(|batch| batch.review(Plain(&id), Some(standing.at.0), verdict, released, channels));
-    server
-        .clerk
-        .commit(batch, move |books| books.send(reached, number, &decision, Some(verdict)))
-        .await
-        .map_err(unavailable)?;
-
-    let drafted = decision
-        .scoring
-        .map(|scoring| mock_answer(scoring.primary, &Case { prompt: Some(&ask.prompt.0), ..Case::NEUTRAL }));
-    let answer = review.answer.filter(|_| verdict == Verdict::Edit).or(drafted).filter(|_| released);
-    if let Some(Parameters { prompt, kind, risk, dva_tier, intent }) = review.parameters {
-        ask = Ask {
-            prompt: prompt.unwrap_or(ask.prompt),
-            kind: kind.or(ask.kind),
-            risk: risk.or(ask.risk),
-            dva_tier: dva_tier.or(ask.dva_tier),
-            intent: intent.or(ask.intent),
-            ..ask
-        };
-    }
-    let rerun = if verdict == Verdict::Rerun {
-        Some(server.decide(ask, attempt + 1, Broker::deliberation).await?)
-    } else {
-        None
-    };
-    Ok(Json(Reviewed { task_id: id, action: verdict, released, answer, channels: reached, rerun }))
+async fn report(State(service): Api, id: Segment) -> Reply<TaskReport> {
+    let report = task_number(&text(id)).and_then(|number| Some(service.books().task(number)?.report(number)));
+    let unknown = || refusal(StatusCode::NOT_FOUND, "no task has this id, or it was settled too long ago");
+    report.map(Json).ok_or_else(unknown)
 }
 
-async fn inbox(Shared(server): Api, name: Result<Path<String>, PathRejection>) -> Reply<Inbox> {
-    let channel = Channel::parse(&name.map(|Path(name)| name).unwrap_or_default())
-        .map_err(|error| refusal(StatusCode::NOT_FOUND, error.cause()))?;
-    Ok(Json(server.clerk.books().inbox(channel)))
-}
-
-async fn set_clock(Shared(server): Api, Json(clock): Json<Clock>) -> Json<Standing> {
-    Json(server.change(|standing| {
-        standing.step = clock.step.map_or(standing.step, |step| step.get().into());
-        standing.at = clock.at_seconds.map_or(standing.at, |seconds| Millis(u64::from(seconds) * 1000));
-    }))
+async fn inbox(State(service): Api, name: Segment) -> Reply<Inbox> {
+    let channel =
+        Channel::parse(&text(name)).map_err(|error| refusal(StatusCode::NOT_FOUND, error.cause()))?;
+    Ok(Json(service.books().inbox(channel)))
 }

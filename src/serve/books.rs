@@ -1,225 +1,208 @@
-//! What the server remembers, and the rule that the ledger has it first.
+//! What the server remembers: tasks, counts, and what each mock channel received.
 
-use super::shapes::*;
-use crate::error::{Error, Result};
-use crate::ledger::{Batch, Writer};
+use super::replies::*;
+use super::requests::Envelope;
+use crate::ledger::Signoff;
 use crate::protocol::*;
+use crate::trace::channels::message;
+use crate::trace::engines::mock_answer;
 use enum_map::EnumMap;
 use enumset::EnumSet;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use tokio::sync::oneshot;
 
 const LISTED_MAX: usize = 1000;
+/// A pending review is never dropped. Past this, a request that would add one is refused.
 const PENDING_BYTES_MAX: usize = 256 << 20;
+/// Past this, the status of the tasks that were settled longest ago is forgotten.
+const SETTLED_BYTES_MAX: usize = 64 << 20;
 
 pub(super) fn task_id(number: u64) -> String {
     ["memt_", itoa::Buffer::new().format(number)].concat()
 }
 
-pub(super) struct Pending {
-    pub ask: Ask,
-    pub decision: Decision,
-    pub attempt: u32,
+pub(super) fn task_number(id: &str) -> Option<u64> {
+    id.strip_prefix("memt_")?.parse().ok().filter(|number| task_id(*number) == id)
 }
 
-impl Pending {
+/// A request, its decision, and what has become of it.
+#[derive(Clone)]
+pub(super) struct KnownTask {
+    pub envelope: Envelope,
+    pub attempt: u32,
+    pub decision: Decision,
+    pub went_out: bool,
+    pub signoff: Option<Signoff>,
+    pub reached: EnumSet<Channel>,
+    pub missed: EnumSet<Channel>,
+}
+
+impl KnownTask {
+    fn human(&self) -> Option<Verdict> {
+        self.signoff.as_ref().map(|signoff| signoff.verdict)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.decision.awaits_review() && self.went_out && self.signoff.is_none()
+    }
+
     fn bytes(&self) -> usize {
-        let optional =
-            [&self.ask.domain, &self.ask.user_id].into_iter().flatten().map(String::len).sum::<usize>();
-        2 * size_of::<Self>()
-            + self.ask.prompt.0.len()
-            + optional
-            + self.ask.allowed_tools.as_ref().map_or(0, Vec::len)
+        let texts = self.signoff.iter().flat_map(|signoff| signoff.reviewer.iter().chain(&signoff.answer));
+        2 * size_of::<Self>() + self.envelope.text_bytes() + texts.map(String::len).sum::<usize>()
+    }
+
+    pub fn report(&self, number: u64) -> TaskReport {
+        let Self { envelope, decision, signoff, .. } = self;
+        let released = self.went_out && decision.released(self.human());
+        let drafted = || {
+            let case = Case { prompt: Some(&envelope.prompt.0), ..Case::NEUTRAL };
+            decision.scoring.map(|scoring| mock_answer(scoring.primary, &case))
+        };
+        let edited = signoff.as_ref().and_then(|signoff| signoff.answer.clone());
+        TaskReport {
+            task_id: task_id(number),
+            status: TaskStatus::of(released, self.is_pending()),
+            decision: decision.outcome,
+            dva_tier: decision.tier,
+            gi_score: decision.gi(),
+            reasons: decision.reasons,
+            requester: envelope.requester().map(Into::into),
+            action: self.human(),
+            reviewer: signoff.as_ref().and_then(|signoff| signoff.reviewer.clone()),
+            released,
+            answer: edited.or_else(drafted).filter(|_| released),
+            channels: self.reached,
+            missed_channels: self.missed,
+        }
+    }
+}
+
+/// Tasks by number, and about how much memory they take.
+#[derive(Default)]
+struct Shelf {
+    tasks: BTreeMap<u64, KnownTask>,
+    bytes: usize,
+}
+
+impl Shelf {
+    fn put(&mut self, number: u64, task: KnownTask) {
+        self.bytes += task.bytes();
+        self.tasks.insert(number, task);
+    }
+
+    fn take(&mut self, number: u64) {
+        self.bytes -= self.tasks.remove(&number).map_or(0, |task| task.bytes());
     }
 }
 
 #[derive(Default)]
-pub(super) struct Books {
-    /// Decisions, those with a GI, and the sum of that.
-    tiers: EnumMap<Tier, (u64, u64, u128)>,
-    outcomes: EnumMap<Outcome, u64>,
-    pending: BTreeMap<u64, Pending>,
-    pending_bytes: usize,
-    dropped: u64,
-    /// How many each channel has received, and the newest of them.
-    inboxes: EnumMap<Channel, (u64, VecDeque<Sent>)>,
+struct TierCounts {
+    decisions: u64,
+    with_gi: u64,
+    gi_sum_nanos: u128,
 }
 
-/// A task's number, its decision, and the verdict that released it.
-type Sent = (u64, Decision, Option<Verdict>);
+struct Sent {
+    number: u64,
+    decision: Decision,
+    human: Option<Verdict>,
+}
+
+#[derive(Default)]
+struct Received {
+    total: u64,
+    newest: VecDeque<Sent>,
+}
+
+#[derive(Default)]
+pub(super) struct Books {
+    tiers: EnumMap<Tier, TierCounts>,
+    outcomes: EnumMap<Outcome, u64>,
+    pending: Shelf,
+    settled: Shelf,
+    settled_order: VecDeque<u64>,
+    inboxes: EnumMap<Channel, Received>,
+}
 
 impl Books {
-    pub fn count(&mut self, decision: &Decision) {
-        self.outcomes[decision.outcome] += 1;
-        if let Some(tier) = decision.tier {
-            let (decisions, scored, sum) = self.tiers[tier];
-            self.tiers[tier] = (
-                decisions + 1,
-                scored + u64::from(decision.scoring.is_some()),
-                sum + u128::from(decision.gi().unwrap_or_default().nanos()),
-            );
+    /// Enters a new task, or a later state of a pending one, and tells the channels that it has newly reached.
+    pub fn enter(&mut self, number: u64, task: KnownTask) {
+        let told_before = self.pending.tasks.get(&number).map(|before| before.reached);
+        if told_before.is_none() {
+            self.count(&task.decision);
         }
-    }
-
-    pub fn send(
-        &mut self,
-        channels: EnumSet<Channel>,
-        number: u64,
-        decision: &Decision,
-        human: Option<Verdict>,
-    ) {
-        for channel in channels {
-            let (total, newest) = &mut self.inboxes[channel];
+        for channel in task.reached - told_before.unwrap_or_default() {
+            let Received { total, newest } = &mut self.inboxes[channel];
             *total += 1;
-            newest.push_back((number, *decision, human));
+            newest.push_back(Sent { number, decision: task.decision, human: task.human() });
             newest.drain(..newest.len().saturating_sub(LISTED_MAX));
         }
-    }
-
-    pub fn hold(&mut self, number: u64, pending: Pending) {
-        self.pending_bytes += pending.bytes();
-        self.pending.insert(number, pending);
-        while self.pending_bytes > PENDING_BYTES_MAX
-            && let Some((_, oldest)) = self.pending.pop_first()
+        self.pending.take(number);
+        if task.is_pending() {
+            return self.pending.put(number, task);
+        }
+        self.settled.put(number, task);
+        self.settled_order.push_back(number);
+        while self.settled.bytes > SETTLED_BYTES_MAX
+            && let Some(oldest) = self.settled_order.pop_front()
         {
-            (self.pending_bytes, self.dropped) = (self.pending_bytes - oldest.bytes(), self.dropped + 1);
+            self.settled.take(oldest);
         }
     }
 
-    pub fn peek(&self, number: u64) -> Option<&Pending> {
-        self.pending.get(&number)
+    fn count(&mut self, decision: &Decision) {
+        self.outcomes[decision.outcome] += 1;
+        let Some(tier) = decision.tier else { return };
+        let counts = &mut self.tiers[tier];
+        counts.decisions += 1;
+        if let Some(gi) = decision.gi() {
+            counts.with_gi += 1;
+            counts.gi_sum_nanos += u128::from(gi.nanos());
+        }
     }
 
-    pub fn take(&mut self, number: u64) -> Option<Pending> {
-        self.pending.remove(&number).inspect(|pending| self.pending_bytes -= pending.bytes())
+    pub fn has_room_for_a_review(&self) -> bool {
+        self.pending.bytes < PENDING_BYTES_MAX
+    }
+
+    pub fn pending_task(&self, number: u64) -> Option<&KnownTask> {
+        self.pending.tasks.get(&number)
+    }
+
+    pub fn task(&self, number: u64) -> Option<&KnownTask> {
+        self.pending_task(number).or_else(|| self.settled.tasks.get(&number))
     }
 
     pub fn stats(&self) -> Stats {
-        let mean = |(_, scored, sum): &(u64, u64, u128)| {
-            sum.checked_div((*scored).into()).map(|mean| Score::from_nanos(mean as u64))
+        let mean = |counts: &TierCounts| {
+            counts.gi_sum_nanos.checked_div(counts.with_gi.into()).map(|mean| Score::from_nanos(mean as u64))
         };
         Stats {
             total: self.outcomes.values().sum(),
-            by_dva_tier: self.tiers.iter().map(|(tier, counts)| (tier.name(), counts.0)).collect(),
+            by_dva_tier: self.tiers.iter().map(|(tier, counts)| (tier.name(), counts.decisions)).collect(),
             avg_gi_by_tier: self.tiers.iter().map(|(tier, counts)| (tier.name(), mean(counts))).collect(),
             by_decision: self.outcomes.iter().map(|(outcome, count)| (outcome.name(), *count)).collect(),
-            pending_reviews: self.pending.len(),
-            dropped_reviews: self.dropped,
+            pending_reviews: self.pending.tasks.len(),
         }
     }
 
     pub fn pending(&self) -> PendingList {
-        let entry = |(number, Pending { ask, decision, .. }): (&u64, &Pending)| PendingReview {
+        let entry = |(number, KnownTask { envelope, decision, .. }): (&u64, &KnownTask)| PendingReview {
             task_id: task_id(*number),
-            request: ask.clone(),
+            request: envelope.clone(),
             decision: decision.outcome,
             gi_score: decision.gi(),
             reasons: decision.reasons,
         };
-        PendingList {
-            total: self.pending.len(),
-            pending: self.pending.iter().take(LISTED_MAX).map(entry).collect(),
-        }
+        let tasks = &self.pending.tasks;
+        PendingList { total: tasks.len(), pending: tasks.iter().take(LISTED_MAX).map(entry).collect() }
     }
 
     pub fn inbox(&self, channel: Channel) -> Inbox {
-        let (total, newest) = &self.inboxes[channel];
-        let message = |(number, decision, human): &(u64, Decision, _)| Message {
-            task_id: task_id(*number),
-            text: crate::trace::channels::message(channel, decision, *human),
+        let Received { total, newest } = &self.inboxes[channel];
+        let message = |sent: &Sent| Message {
+            task_id: task_id(sent.number),
+            text: message(channel, &sent.decision, sent.human),
         };
         Inbox { total: *total, messages: newest.iter().map(message).collect() }
-    }
-}
-
-type Effect = Box<dyn FnOnce(&mut Books) + Send>;
-
-enum Order {
-    Record(Batch, Effect, oneshot::Sender<Result<()>>),
-    Seal(oneshot::Sender<Result<()>>),
-}
-
-/// Keeps the books and the ledger in step.
-pub(super) struct Clerk {
-    books: Arc<Mutex<Books>>,
-    ledger: Option<mpsc::Sender<Order>>,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Clerk {
-    pub fn new(writer: Option<Writer>) -> Self {
-        let books = Arc::<Mutex<Books>>::default();
-        let ledger = writer.map(|writer| {
-            let (books, (sender, orders)) = (books.clone(), mpsc::channel());
-            std::thread::spawn(move || keep_ledger(writer, &books, &orders));
-            sender
-        });
-        Self { books, ledger }
-    }
-
-    pub fn books(&self) -> MutexGuard<'_, Books> {
-        lock(&self.books)
-    }
-
-    /// The records to write, if there is a ledger to take them.
-    pub fn draft(&self, write: impl FnOnce(&mut Batch)) -> Batch {
-        let mut batch = Batch::default();
-        self.ledger.iter().zip([write]).for_each(|(_, write)| write(&mut batch));
-        batch
-    }
-
-    /// Applies the effect once the records are on the disk, even if the client has gone by then.
-    pub async fn commit(&self, batch: Batch, effect: impl FnOnce(&mut Books) + Send + 'static) -> Result<()> {
-        match &self.ledger {
-            Some(ledger) => send(ledger, |done| Order::Record(batch, Box::new(effect), done)).await,
-            None => {
-                effect(&mut self.books());
-                Ok(())
-            }
-        }
-    }
-
-    pub async fn seal(&self) -> Result<()> {
-        if let Some(ledger) = &self.ledger { send(ledger, Order::Seal).await } else { Ok(()) }
-    }
-}
-
-async fn send(
-    ledger: &mpsc::Sender<Order>,
-    order: impl FnOnce(oneshot::Sender<Result<()>>) -> Order,
-) -> Result<()> {
-    let (done, outcome) = oneshot::channel();
-    drop(ledger.send(order(done)));
-    outcome.await.unwrap_or_else(|_| Err(Error::new("the ledger is closed")))
-}
-
-/// Everything that arrives during one sync shares the next. After a failed write nothing more is taken,
-/// as the chain on the disk is no longer the one in memory.
-fn keep_ledger(mut writer: Writer, books: &Mutex<Books>, orders: &mpsc::Receiver<Order>) {
-    let mut health = Ok(());
-    while let Ok(first) = orders.recv() {
-        let (mut waiting, mut seal) = (Vec::new(), None);
-        for order in [first].into_iter().chain(orders.try_iter().take(4096)) {
-            match order {
-                Order::Record(batch, effect, done) => {
-                    health = health.and_then(|()| writer.append(&batch));
-                    waiting.push((effect, done));
-                }
-                Order::Seal(done) => seal = Some(done),
-            }
-        }
-        health = health
-            .and_then(|()| seal.iter().try_for_each(|_| writer.seal().map(drop)))
-            .and_then(|()| writer.sync());
-        for (effect, done) in waiting {
-            drop(done.send(health.clone().map(|()| effect(&mut lock(books)))));
-        }
-        if let Some(done) = seal {
-            return drop(done.send(health));
-        }
     }
 }

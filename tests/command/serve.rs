@@ -1,8 +1,12 @@
-//! `serve` and `conform`.
+//! `serve`: its routes, and who may call them.
+
+mod consensus;
+mod ledger;
 
 use crate::server::Server;
 use crate::support::*;
 use serde_json::json;
+use std::io::{Read, Write};
 
 const DELIBERATE: &str = "/v1/memt/deliberate";
 
@@ -68,56 +72,164 @@ fn a_held_answer_goes_out_only_after_its_review_and_never_during_a_halt() {
 }
 
 #[test]
-fn answers_do_not_depend_on_order_and_survive_a_kill() {
+fn a_foreign_page_or_host_is_refused_unless_it_is_allowed() {
     let desk = Desk::new();
-    let ask = |server: &Server, n: usize| {
-        let mut reply = server.post(DELIBERATE, json!({"prompt": format!("question {n}")})).1;
-        (reply["taskId"].take(), reply)
-    };
-    let server = Server::start(&desk, "--ledger l");
-    let answers: Vec<_> = std::thread::scope(|scope| {
-        let (server, ask) = (&server, &ask);
-        let clients: Vec<_> = (0..32).map(|n| scope.spawn(move || ask(server, n))).collect();
-        clients.into_iter().map(|client| client.join().unwrap()).collect()
-    });
-    drop(server);
-    let audit = desk.json(1, "replay l");
-    assert_eq!([&audit["integrity"], &audit["conformance"]], ["partial", "conforms"]);
-
-    let (again, ledger) = (Server::start(&desk, ""), desk.read("l"));
-    for (n, (id, answer)) in answers.iter().enumerate().rev() {
-        assert!(ledger.contains(&id.to_string()));
-        assert_eq!(&ask(&again, n).1, answer);
-    }
-}
-
-#[cfg(unix)]
-#[test]
-fn a_shutdown_seals_the_ledger() {
-    let desk = Desk::new();
-    let mut server = Server::start(&desk, "--ledger l");
-    server.post(DELIBERATE, json!({"prompt": "hello"}));
-    std::process::Command::new("sh").args(["-c", &format!("kill {}", server.process.id())]).status().unwrap();
-    assert!(server.process.wait().unwrap().success());
-    assert_eq!(desk.json(0, "replay l")["integrity"], "intact");
-}
-
-#[test]
-fn conform_passes_our_server_and_catches_a_laxer_one() {
-    let desk = Desk::new();
-    let conform = |code, flags: &str| {
-        let server = Server::start(&desk, flags);
-        desk.json(code, &format!("conform --url {} --out replies --junit junit.xml", server.url))
-    };
-    assert!(number(&conform(0, "")["passed"]) > 100.0);
-    desk.expect(0, "replay replies");
-    for lax in [
-        "DVA_FULL_GI_THRESHOLD=0.9",
-        "DVA_HIVE_HUMAN_REVIEW_CRITICAL=false",
-        "--set review.high_risk_tiers=[]",
-        "--set routing.kinds.CIVIC_POLICY.default=ONE",
+    let (closed, open) =
+        (Server::start(&desk, ""), Server::start(&desk, "--allow-origin HTTPS://app.example:443/"));
+    for (headers, if_closed, if_open) in [
+        (&["Host: localhost:9"][..], 200, 200),
+        (&["Host: [::1]"], 200, 200),
+        (&["Host: 127.0.0.1:9", "Origin: http://127.0.0.1:9"], 200, 200),
+        (&["Host: 127.0.0.1:9", "Origin: https://app.example"], 403, 200),
+        (&["Host: app.example:4005"], 403, 200),
+        (&["Host: 127.0.0.1:9", "Origin: http://127.0.0.1:3000"], 403, 403),
+        (&["Host: 127.0.0.1:9", "Origin: https://app.example.test"], 403, 403),
+        (&["Host: 127.0.0.1:9", "Origin: null"], 403, 403),
+        (&["Host: localhost.example"], 403, 403),
+        (&["Host: other.example", "Origin: http://other.example"], 403, 403),
     ] {
-        assert!(number(&conform(1, lax)["failed"]) > 0.0, "{lax}");
-        assert_eq!(desk.json(1, "replay replies")["conformance"], "breached");
+        for (server, status) in [(&closed, if_closed), (&open, if_open)] {
+            server.post("/v1/admin/resume", "");
+            assert_says(&server.raw("POST /v1/admin/halt", headers), &[&format!("http/1.1 {status}")]);
+            assert_eq!(server.get("/v1/state").1["halted"], status == 200, "{headers:?}");
+        }
     }
+    let preflight = ["Host: localhost", "Origin: https://app.example", "Access-Control-Request-Method: POST"];
+    assert_says(
+        &open.raw("OPTIONS /v1/flow", &preflight),
+        &["200", "access-control-allow-origin: https://app.example"],
+    );
+    assert_says(&closed.raw("OPTIONS /v1/flow", &preflight), &["403", "--allow-origin"]);
+    assert_says(&desk.expect(2, "serve --port 0 --allow-origin app.example").err, &["not an origin"]);
+}
+
+#[test]
+fn a_silent_connection_is_closed_wherever_it_stops() {
+    let desk = Desk::new();
+    let server = Server::start(&desk, "--idle-timeout 1");
+    let sent_and_answered = [
+        ("", ""),
+        ("GET /hea", ""),
+        ("GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n", "200 OK"),
+        ("POST /v1/flow HTTP/1.1\r\nHost: localhost\r\nContent-Length: 50\r\n\r\n{", "408"),
+    ];
+    let streams = sent_and_answered.map(|(sent, answered)| {
+        let mut stream = server.connect();
+        stream.write_all(sent.as_bytes()).unwrap();
+        (stream, answered)
+    });
+    for (mut stream, answered) in streams {
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        assert_says(&response, &[answered]);
+    }
+}
+
+#[test]
+fn a_high_risk_domain_counts_wherever_the_request_names_it() {
+    let desk = Desk::new();
+    let server = Server::start(&desk, "builtin:quiet");
+    for (mut request, reasons) in [
+        (json!({"context": {"domain": " Health"}}), json!(["high_risk_domain"])),
+        (json!({"domain": "science", "context": {"domain": "finance"}}), json!(["high_risk_domain"])),
+        (json!({"metadata": {"domain": "health"}}), json!(["high_risk_domain"])),
+        (json!({"context": "Mobius-OS"}), json!([])),
+    ] {
+        request["prompt"] = "What dose?".into();
+        assert_eq!(server.post(DELIBERATE, &request).1["reasons"], reasons, "{request}");
+    }
+    assert_eq!(server.post(DELIBERATE, json!({"prompt": "x", "context": {"domain": ["health"]}})).0, 400);
+}
+
+#[test]
+fn a_client_of_the_real_broker_finds_its_routes_and_fields() {
+    let desk = Desk::new();
+    let server = Server::start(&desk, "builtin:quiet --engines claude,gpt,echo");
+    let request = json!({"prompt": "Say hello", "allowedTools": ["web-search"], "routingMode": "local"});
+    let (_, reply) = server.post(DELIBERATE, &request);
+    assert_eq!(
+        json!([
+            reply["prompt"],
+            reply["engines"][0]["id"],
+            reply["engines"][0]["engine"],
+            reply["cacheHit"],
+            reply["ledgerTxId"]
+        ]),
+        json!(["Say hello", "openai", "openai", false, reply["taskId"]])
+    );
+    assert!(number(&reply["durationMs"]) >= number(&reply["engines"][0]["latencyMs"]));
+    assert_says(reply["consensusSummary"].as_str().unwrap(), &["ok at ONE", "0.93"]);
+
+    let (_, general) = server.post("/v1/deliberate", &request);
+    assert_eq!([&general["gi_score"], &general["data"]["giScore"]], [&reply["giScore"]; 2]);
+    assert_eq!([&general["finalAnswer"], &general["data"]["answer"]], [&reply["answer"]; 2]);
+    assert_eq!(general["engines"][1]["engineId"], "claude");
+    let id = general["deliberationId"].as_str().unwrap();
+    assert_eq!(server.get(&format!("/v1/deliberation/{id}")).1["data"]["status"], "ok");
+    let (_, held) = server.post("/v1/deliberate", json!({"prompt": "Say hello", "intent": "deploy"}));
+    assert!(held["status"] == "needs_human_review" && !held.to_string().contains("Mock answer"));
+
+    let (_, alone) = server
+        .post(DELIBERATE, json!({"prompt": "Say hello", "overrideEngines": ["openai"], "skipLedger": true}));
+    assert_eq!(json!([alone["reasons"], alone["ledgerTxId"]]), json!([["unverified"], null]));
+    assert_eq!(server.get("/healthz").1["status"], "healthy");
+    assert_eq!(server.get("/v1/memt/health").1["enabledEngines"], json!(["claude", "openai", "echo"]));
+    assert_eq!(server.get("/v1/memt/engines").1["engines"][3]["enabled"], false);
+    assert_eq!(server.get("/v1/memt/engine/claude").1["cognitiveClass"], "ENI");
+    assert!(server.get("/openapi.json").1["paths"]["/v1/tasks/{taskId}"]["get"].is_object());
+}
+
+#[test]
+fn a_tasks_status_follows_its_review() {
+    let desk = Desk::new();
+    let server = Server::start(&desk, "builtin:quiet");
+    let status = |id: &str| {
+        let (_, task) = server.get(&format!("/v1/tasks/{id}"));
+        json!([task["status"], task["answer"], task["channels"], task["requester"], task["reviewer"]])
+    };
+    server
+        .post(DELIBERATE, json!({"prompt": "Turn on request logs", "intent": "deploy", "userId": "user-1"}));
+    assert_eq!(status("memt_1"), json!(["needs_human_review", null, ["telegram"], "user-1", null]));
+    server.post("/v1/reviews/memt_1", json!({"action": "rerun"}));
+    assert_eq!(status("memt_1"), json!(["rejected", null, ["telegram"], "user-1", null]));
+    server.post(
+        "/v1/reviews/memt_2",
+        json!({"action": "edit", "answer": "Errors only", "reviewer": "reviewer-1"}),
+    );
+    assert_eq!(
+        status("memt_2"),
+        json!(["ok", "Errors only", ["livepatch", "telegram"], "user-1", "reviewer-1"])
+    );
+    assert_eq!(server.get("/v1/tasks/memt_3").0, 404);
+}
+
+#[test]
+fn the_rate_limit_says_how_long_to_wait() {
+    let desk = Desk::new();
+    let server = Server::start(&desk, "builtin:quiet --rate-limit 2 --rate-window 3600");
+    assert_eq!([0; 3].map(|_| server.post(DELIBERATE, json!({"prompt": "x"})).0), [200, 200, 429]);
+    let (mut stream, mut response) = (server.connect(), String::new());
+    let head = "POST /v1/flow HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: 14";
+    write!(stream, "{head}\r\n\r\n{}", json!({"prompt": "x"})).unwrap();
+    stream.read_to_string(&mut response).unwrap();
+    let wait = response.lines().find_map(|line| line.strip_prefix("retry-after: ")?.parse::<u32>().ok());
+    assert!((3000..=3600).contains(&wait.unwrap()));
+}
+
+#[test]
+fn an_option_with_no_effect_is_an_error() {
+    let desk = Desk::new();
+    for line in [
+        "serve --port 0 --decisions 5",
+        "serve --port 0 --force",
+        "serve --port 0 --set mocks.reviewer.absent_rate=1",
+        "ask hello --decisions 5",
+        "ask hello --set workload.signal_rate=1",
+    ] {
+        assert_says(&desk.expect(2, line).err, &["has no effect"]);
+    }
+    assert_eq!(
+        desk.json(0, "ask hello --set workload.alerts.zeus_escalation=1")["status"],
+        "needs_human_review"
+    );
 }

@@ -2,8 +2,9 @@
 
 use crate::support::Desk;
 use serde_json::Value;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
 
 pub struct Server {
     pub url: String,
@@ -13,7 +14,10 @@ pub struct Server {
 
 impl Server {
     pub fn start(desk: &Desk, flags: &str) -> Self {
-        let mut command = desk.command(&format!("serve --port 0 {flags}"));
+        Self::spawn(desk.command(&format!("serve --port 0 {flags}")))
+    }
+
+    pub fn spawn(mut command: Command) -> Self {
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
@@ -29,6 +33,28 @@ impl Server {
 
     pub fn post(&self, path: &str, body: impl ToString) -> (u16, Value) {
         read(self.client.post(format!("{}{path}", self.url)).send(body.to_string()).unwrap())
+    }
+
+    /// A connection on which a read fails if nothing comes for a minute.
+    pub fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+        stream
+    }
+
+    /// Sends a request line with exactly these headers, and returns the whole response in lower case.
+    pub fn raw(&self, line: &str, headers: &[&str]) -> String {
+        let (mut stream, mut response) = (self.connect(), String::new());
+        write!(stream, "{line} HTTP/1.1\r\n{}\r\nConnection: close\r\n\r\n", headers.join("\r\n")).unwrap();
+        stream.read_to_string(&mut response).unwrap();
+        response.to_lowercase()
+    }
+
+    /// Asks it to stop, as a service manager would, and returns its exit code.
+    #[cfg(unix)]
+    pub fn stop(mut self) -> i32 {
+        Command::new("sh").args(["-c", &format!("kill {}", self.process.id())]).status().unwrap();
+        self.process.wait().unwrap().code().unwrap()
     }
 }
 

@@ -52,6 +52,7 @@ struct Answered<'a> {
 #[serde(untagged)]
 enum Named<'a> {
     Bare(#[serde(borrow)] Cow<'a, str>),
+    WithId { id: Cow<'a, str> },
     Entry(Listed<'a>),
 }
 
@@ -99,7 +100,7 @@ fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &st
     }
     let names = response.engines.as_ref().filter(|_| response.gi_score.is_some()).map(|engines| {
         engine_set(engines.iter().map(|engine| match engine {
-            Named::Bare(name) | Named::Entry(Listed { id: name, .. }) => &**name,
+            Named::Bare(name) | Named::WithId { id: name } | Named::Entry(Listed { id: name, .. }) => &**name,
         }))
     });
     let claims = Claims {

@@ -3,10 +3,10 @@
 use crate::error::{Error, Result};
 use crate::files::Block;
 use crate::files::json::{Fields, Object, ToJson};
-use crate::ledger::Header;
 use crate::ledger::line::{self, Line, RecordType, from_hex};
+use crate::ledger::{Header, LedgerFormat, Signoff};
 use crate::pipeline::{self, RunState};
-use crate::policy::{Format, Policy, sources};
+use crate::policy::{Policy, sources};
 use crate::protocol::*;
 use crate::replay::chain::Link;
 use crate::replay::finding::{Damage, Direction, Finding};
@@ -39,7 +39,7 @@ impl Context {
                 .and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
             Ok(Self { policy: sources::read(&layers)?, header, layers, key })
         };
-        let is_later = |header: Value| header["dvasim_ledger"].as_u64() > Some(Format.into());
+        let is_later = |header: Value| header["dvasim_ledger"].as_u64() > Some(LedgerFormat::LATEST.into());
         match read() {
             Err(error)
                 if serde_json::from_slice(line).is_ok_and(is_later)
@@ -66,8 +66,11 @@ struct Stored<'a> {
     #[serde(default)]
     rerun: bool,
     truth: Option<bool>,
+    requester: Option<String>,
     case: Option<CaseSpec>,
     human: Option<Verdict>,
+    reviewer: Option<String>,
+    answer: Option<String>,
     released: Option<bool>,
     channels: Option<EnumSet<Channel>>,
     mii: Option<Score>,
@@ -84,6 +87,7 @@ pub(crate) struct Decided<'a> {
     pub at_ms: Option<u64>,
     pub is_rerun: bool,
     pub truth: Option<bool>,
+    pub requester: Option<&'a str>,
     pub spec: &'a CaseSpec,
     pub case: &'a Case<'a>,
     pub met: RunState,
@@ -101,12 +105,19 @@ pub(crate) enum Entry<'a> {
     Reviewed {
         id: &'a str,
         at_ms: Option<u64>,
-        verdict: Verdict,
+        signoff: &'a Signoff,
     },
     /// The decision will get no review.
     Unanswered {
         id: &'a str,
     },
+    /// The decision or review before it missed these channels. With none, the mock ledger was down.
+    Undelivered {
+        id: &'a str,
+        missed: EnumSet<Channel>,
+    },
+    Halted,
+    Resumed,
 }
 
 pub(crate) fn id_text(json: &str) -> String {
@@ -136,9 +147,10 @@ pub(super) enum Gist {
         band: Band,
         state: State,
     },
+    Halt,
     Resume,
     Signed {
-        is_seal: bool,
+        kind: RecordType,
         holds: bool,
     },
     Other,
@@ -259,6 +271,7 @@ impl Checker<'_> {
                     at_ms,
                     is_rerun,
                     truth,
+                    requester: stored.requester.as_deref(),
                     spec,
                     case: &case,
                     met,
@@ -278,7 +291,8 @@ impl Checker<'_> {
             RecordType::Review => {
                 let (verdict, (released, channels)) =
                     stored.human.zip(stored.released.zip(stored.channels)).ok_or_else(lacks)?;
-                visit(&Entry::Reviewed { id, at_ms: stored.at_ms, verdict });
+                let signoff = &Signoff { verdict, reviewer: stored.reviewer, answer: stored.answer };
+                visit(&Entry::Reviewed { id, at_ms: stored.at_ms, signoff });
                 Gist::Review { key, verdict, released, channels }
             }
             RecordType::Monitor => {
@@ -289,15 +303,25 @@ impl Checker<'_> {
                     state,
                 }
             }
-            kind @ (RecordType::Checkpoint | RecordType::Seal) => {
+            kind @ (RecordType::Checkpoint | RecordType::Seal | RecordType::Restart) => {
                 self.verify(context, kind, stored.signature.ok_or_else(lacks)?)
             }
-            RecordType::Resume => Gist::Resume,
+            RecordType::Halt => {
+                visit(&Entry::Halted);
+                Gist::Halt
+            }
+            RecordType::Resume => {
+                visit(&Entry::Resumed);
+                Gist::Resume
+            }
             RecordType::Unanswered => {
                 visit(&Entry::Unanswered { id });
                 Gist::Other
             }
-            RecordType::Undelivered => Gist::Other,
+            RecordType::Undelivered => {
+                visit(&Entry::Undelivered { id, missed: stored.channels.unwrap_or_default() });
+                Gist::Other
+            }
             RecordType::Header => return Err(Error::new("a second header")),
         };
         self.id = stored
@@ -319,7 +343,7 @@ impl Checker<'_> {
                 format!("the {kind}'s signature is not the header's key's, for the records before it"),
             ));
         }
-        Gist::Signed { is_seal: kind == RecordType::Seal, holds }
+        Gist::Signed { kind, holds }
     }
 
     fn compare(&mut self, decision: &Decision, stored: &[u8]) -> Result<()> {

@@ -1,6 +1,8 @@
 //! The checks of our ledger that span lines: the chain, the seal, the run state and the reviews.
 
 use super::record::{Checked, Context, Gist};
+use crate::ledger::Author;
+use crate::ledger::line::RecordType;
 use crate::pipeline::integrity::next_state;
 use crate::policy::sources;
 use crate::protocol::name::listed;
@@ -44,6 +46,9 @@ pub(super) struct Sequence<'a> {
     decisions: u64,
     signed_through: u64,
     sealed_at: Option<u64>,
+    restarted_unsealed: bool,
+    /// Whether the records are one stream in which every halt is written.
+    is_served: bool,
     holds_tip: bool,
     carriage_returns: u64,
     ends_mid_line: bool,
@@ -58,6 +63,7 @@ pub(super) struct Sequence<'a> {
 
 impl<'a> Sequence<'a> {
     pub fn new(source: Source, context: Option<&'a Context>, settings: &'a Settings) -> Self {
+        let is_served = context.is_some_and(|context| context.header.author() == Author::Server);
         Self {
             source,
             context,
@@ -66,12 +72,14 @@ impl<'a> Sequence<'a> {
             decisions: 0,
             signed_through: 0,
             sealed_at: None,
+            restarted_unsealed: false,
+            is_served,
             holds_tip: false,
             carriage_returns: 0,
             ends_mid_line: false,
             last_hash: None,
             run: None,
-            state: None,
+            state: is_served.then_some(State::Stable),
             held: Default::default(),
             may_lack_decisions: false,
         }
@@ -82,8 +90,11 @@ impl<'a> Sequence<'a> {
         self.carriage_returns += checked.carriage_returns;
         self.ends_mid_line = checked.ends_mid_line;
         // Half a line at the very end is where the writer stopped, and `finish` says so.
-        let sealed = self.sealed_at.is_some()
-            || checked.lines.iter().any(|(_, gist)| matches!(gist, Gist::Signed { is_seal: true, .. }));
+        let last_turn = checked.lines.iter().rev().find_map(|(_, gist)| match gist {
+            Gist::Signed { kind: kind @ (RecordType::Seal | RecordType::Restart), .. } => Some(*kind),
+            _ => None,
+        });
+        let sealed = last_turn.map_or(self.sealed_at.is_some(), |kind| kind == RecordType::Seal);
         if checked.ends_mid_line && !sealed && checked.lines.pop_if(|(link, _)| link.is_none()).is_some() {
             checked.findings.pop();
         }
@@ -98,6 +109,9 @@ impl<'a> Sequence<'a> {
                 .is_some_and(|link| link.sound && self.last_hash.is_none_or(|last| last == link.previous));
             self.last_hash = link.map(|link| link.hash);
             self.holds_tip |= self.settings.tip.is_some_and(|tip| self.last_hash == Some(tip.0));
+            if self.is_served && matches!(gist, Gist::Signed { kind: RecordType::Restart, holds: true }) {
+                self.restarted_unsealed |= self.sealed_at.take().is_none();
+            }
             if self.sealed_at.is_some_and(|seal| seal + 1 == self.source.records) {
                 self.report(Finding::damage(Damage::Link, "appended data: this record follows the seal"));
             }
@@ -131,7 +145,7 @@ impl<'a> Sequence<'a> {
                 self.decisions += 1;
                 self.enter(run);
                 self.expect_state(met, self.state);
-                self.state = run.and(Some(left));
+                self.state = if self.is_served { Some(met) } else { run.and(Some(left)) };
                 if outcome != Outcome::Ok {
                     self.hold(key, outcome, destinations);
                 }
@@ -144,8 +158,10 @@ impl<'a> Sequence<'a> {
                 self.expect_state(state, self.state.map(|before| next_state(before, band)));
                 self.state = Some(state);
             }
-            Gist::Resume => self.state = self.run.and(Some(State::Stable)),
-            Gist::Signed { is_seal, holds } => {
+            Gist::Halt => self.state = Some(State::Halted),
+            Gist::Resume => self.state = (self.is_served || self.run.is_some()).then_some(State::Stable),
+            Gist::Signed { kind, holds } => {
+                let is_seal = kind == RecordType::Seal;
                 self.signed_through = if holds { self.source.records } else { self.signed_through };
                 self.sealed_at = self.sealed_at.or(is_seal.then_some(self.source.records));
             }
@@ -257,8 +273,11 @@ impl<'a> Sequence<'a> {
             source.checked();
         }
         source.overrides = sources::overrides(&context.policy, &context.layers);
-        if context.header.steps_per_run.is_none() && context.header.healthy.is_some() {
-            source.cannot_prove.insert("A server's ledger does not record when a halt began, so each decision's state is its own word.");
+        if context.header.author() == Author::ServerWithoutHalts {
+            source.cannot_prove.insert("A server's ledger of format 1 does not record when a halt began, so we cannot confirm the state that each decision reports.");
+        }
+        if self.restarted_unsealed {
+            source.cannot_prove.insert("The server once stopped without sealing its ledger, and then continued it. A change to the last records while it was stopped would not show.");
         }
         if !source.overrides.is_empty() && self.settings.what_if.is_none() {
             source.cannot_prove.insert("A ledger was decided under a policy that is not the documented protocol, and is judged by its own. Use --policy builtin:default to see what that changed.");

@@ -1,78 +1,13 @@
 //! Builds the router and its OpenAPI document together, so that neither can drift from the other.
 
-use super::shapes::Problem;
+use super::http::{Json, refusal};
+use super::replies::Problem;
 use axum::Router;
-use axum::body::Bytes;
-use axum::extract::{FromRequest, Request};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
 use axum::routing::MethodRouter;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-
-const BODY_BYTES_MAX: usize = 1_000_000;
-
-pub(super) struct Refusal(pub StatusCode, pub Problem);
-
-pub(super) fn refusal(status: StatusCode, error: impl ToString) -> Refusal {
-    Refusal(status, Problem { error: error.to_string(), task_id: None })
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let mut response = (self.0, Json(self.1)).into_response();
-        if self.0 == StatusCode::TOO_MANY_REQUESTS {
-            response.headers_mut().insert(header::RETRY_AFTER, 1.into());
-        }
-        response
-    }
-}
-
-/// A JSON body whose refusals name the place and the cause, in JSON.
-pub(super) struct Json<T>(pub T);
-
-impl<T: Serialize> IntoResponse for Json<T> {
-    fn into_response(self) -> Response {
-        let mut body = Vec::with_capacity(768);
-        serde_json::to_writer(&mut body, &self.0).expect("replies serialise");
-        (
-            [(header::CONTENT_TYPE, const { header::HeaderValue::from_static("application/json") })],
-            axum::body::Body::from(body),
-        )
-            .into_response()
-    }
-}
-
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
-    type Rejection = Refusal;
-
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
-        let too_large =
-            |_| refusal(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 1 MB, or was cut off");
-        let body: Bytes =
-            axum::body::to_bytes(request.into_body(), BODY_BYTES_MAX).await.map_err(too_large)?;
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
-        if !body.trim_ascii_start().starts_with(b"{") {
-            return Err(refusal(StatusCode::BAD_REQUEST, "the body is not a JSON object"));
-        }
-        serde_json::from_slice(body).map(Self).map_err(|error| {
-            // Tracking the path costs time, so it is done only once something is known to be wrong.
-            let path =
-                serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body))
-                    .err()
-                    .map(|error| error.path().to_string());
-            let place =
-                path.filter(|path| path.len() > 1).map_or(String::new(), |path| format!("`{path}`: "));
-            refusal(
-                StatusCode::BAD_REQUEST,
-                format!("{}{place}{error}", if error.is_data() { "" } else { "malformed JSON: " }),
-            )
-        })
-    }
-}
 
 pub(super) struct Routes<S> {
     router: Router<S>,
