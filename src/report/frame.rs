@@ -1,128 +1,173 @@
-//! Columns of data, written as Parquet through polars and as CSV.
+//! A report's data as polars frames, and frames as CSV and Parquet.
 
 use crate::error::{Error, Result};
 use crate::files::cell;
-use polars::prelude::{Column, DataFrame, IntoColumn, NamedFrom, Series};
+use crate::files::json::ToJson;
+use polars::prelude::{CompatLevel, DataFrame, IntoColumn, SchemaExt, Series};
+use polars_arrow::array::{Array, BooleanArray, MutableBinaryViewArray, PrimitiveArray, Utf8ViewArray};
+use polars_parquet::write::{
+    CompressionOptions, Encoding, FileWriter, StatisticsOptions, Version, WriteOptions, row_group_iter,
+};
 use std::borrow::Cow;
-
-pub(super) enum Values {
-    Text(Vec<Option<Cow<'static, str>>>),
-    Count(Vec<Option<u64>>),
-    Number(Vec<Option<f64>>),
-    Switch(Vec<Option<bool>>),
-}
-
-impl Values {
-    fn len(&self) -> usize {
-        match self {
-            Self::Text(values) => values.len(),
-            Self::Count(values) => values.len(),
-            Self::Number(values) => values.len(),
-            Self::Switch(values) => values.len(),
-        }
-    }
-
-    fn write(&self, row: usize, out: &mut Vec<u8>) {
-        use crate::files::json::ToJson;
-        match self {
-            Self::Text(values) => {
-                values[row].iter().for_each(|text| out.extend_from_slice(cell(text).as_bytes()))
-            }
-            Self::Count(values) => values[row].iter().for_each(|count| count.write(out)),
-            Self::Number(values) => values[row].iter().for_each(|number| number.write(out)),
-            Self::Switch(values) => values[row].iter().for_each(|switch| switch.write(out)),
-        }
-    }
-}
+use std::io::Write;
 
 /// Builds a frame one column at a time from a slice of rows.
 pub(super) struct Columns<'a, R> {
     rows: &'a [R],
-    frame: Frame,
+    columns: Vec<Series>,
 }
 
 impl<'a, R> Columns<'a, R> {
     pub fn of(rows: &'a [R]) -> Self {
-        Self { rows, frame: Frame(Vec::new()) }
+        Self { rows, columns: Vec::new() }
     }
 
-    fn with<T>(
-        mut self,
-        name: &str,
-        kind: fn(Vec<Option<T>>) -> Values,
-        value: impl Fn(&R) -> Option<T>,
-    ) -> Self {
-        self.frame.0.push((name.into(), kind(self.rows.iter().map(value).collect())));
+    /// Users name some columns, as they do engines. One that takes a name already in use gains a `_`.
+    fn with(mut self, name: &str, values: impl Array) -> Self {
+        let mut name = name.to_owned();
+        while self.columns.iter().any(|column| column.name() == &name) {
+            name.push('_');
+        }
+        self.columns.push(Series::from_arrow(name.into(), Box::new(values)).expect("polars has these types"));
         self
     }
 
     pub fn text<T: Into<Cow<'static, str>>>(self, name: &str, value: impl Fn(&R) -> Option<T>) -> Self {
-        self.with(name, Values::Text, |row| value(row).map(Into::into))
+        let mut values = MutableBinaryViewArray::<str>::with_capacity(self.rows.len());
+        self.rows.iter().for_each(|row| values.push(value(row).map(Into::into)));
+        self.with(name, values.freeze())
     }
 
     pub fn count<T: Into<Option<u64>>>(self, name: &str, value: impl Fn(&R) -> T) -> Self {
-        self.with(name, Values::Count, |row| value(row).into())
+        let values: PrimitiveArray<u64> = self.rows.iter().map(|row| value(row).into()).collect();
+        self.with(name, values)
     }
 
     pub fn number<T: Into<Option<f64>>>(self, name: &str, value: impl Fn(&R) -> T) -> Self {
-        self.with(name, Values::Number, |row| value(row).into())
+        let values: PrimitiveArray<f64> = self.rows.iter().map(|row| value(row).into()).collect();
+        self.with(name, values)
     }
 
     pub fn switch<T: Into<Option<bool>>>(self, name: &str, value: impl Fn(&R) -> T) -> Self {
-        self.with(name, Values::Switch, |row| value(row).into())
+        let values: BooleanArray = self.rows.iter().map(|row| value(row).into()).collect();
+        self.with(name, values)
     }
 
     pub fn finish(self) -> Frame {
-        self.frame
+        let columns = self.columns.into_iter().map(IntoColumn::into_column).collect();
+        Frame(DataFrame::new(self.rows.len(), columns).expect("the columns have one length, and names of their own"))
     }
 }
 
-pub(crate) struct Frame(Vec<(String, Values)>);
+/// A polars frame that holds only the four types that [`Columns`] makes, and so can always be written.
+pub(crate) struct Frame(DataFrame);
 
 impl Frame {
+    /// polars' own CSV writer would leave a user's text for a spreadsheet to run as a formula.
     pub fn csv(&self, with_header: bool) -> Vec<u8> {
-        let (mut writer, mut record, mut field) =
-            (csv::Writer::from_writer(Vec::new()), csv::ByteRecord::new(), Vec::new());
-        let mut write =
-            |record: &csv::ByteRecord| writer.write_byte_record(record).expect("memory takes any write");
+        let mut out = Vec::with_capacity((self.0.height() + 1) * self.0.width() * 8);
         if with_header {
-            write(&self.0.iter().map(|(name, _)| cell(name).into_owned()).collect());
-        }
-        for row in 0..self.height() {
-            record.clear();
-            for (_, values) in &self.0 {
-                field.clear();
-                values.write(row, &mut field);
-                record.push_field(&field);
+            for column in self.0.columns() {
+                write_text(column.name(), &mut out);
+                out.push(b',');
             }
-            write(&record);
+            end_line(&mut out);
         }
-        writer.into_inner().expect("memory takes any write")
-    }
-
-    fn height(&self) -> usize {
-        self.0.first().map_or(0, |(_, values)| values.len())
-    }
-
-    pub(super) fn to_polars(&self) -> Result<DataFrame> {
-        let column = |(name, values): &(String, Values)| -> Column {
-            match values {
-                Values::Text(values) => Series::new(name.into(), values),
-                Values::Count(values) => Series::new(name.into(), values),
-                Values::Number(values) => Series::new(name.into(), values),
-                Values::Switch(values) => Series::new(name.into(), values),
+        let arrays = self.0.rechunk_to_arrow(CompatLevel::newest());
+        let columns: Vec<_> = arrays.iter().map(|array| Values::of(&**array)).collect();
+        for row in 0..self.0.height() {
+            for values in &columns {
+                values.write(row, &mut out);
+                out.push(b',');
             }
-            .into_column()
-        };
-        DataFrame::new(self.height(), self.0.iter().map(column).collect()).map_err(Error::new)
+            end_line(&mut out);
+        }
+        out
     }
 
     pub fn parquet(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let frame = self.to_polars()?;
-        let mut writer = super::decisions::Parquet::like(&mut bytes, &frame)?;
-        writer.write_frame(&frame)?;
+        let mut writer = ParquetWriter::new(&mut bytes, self)?;
+        writer.write(self)?;
         writer.finish()?;
         Ok(bytes)
+    }
+}
+
+enum Values<'a> {
+    Text(&'a Utf8ViewArray),
+    Count(&'a PrimitiveArray<u64>),
+    Number(&'a PrimitiveArray<f64>),
+    Switch(&'a BooleanArray),
+}
+
+impl<'a> Values<'a> {
+    fn of(array: &'a dyn Array) -> Self {
+        let any = array.as_any();
+        (any.downcast_ref().map(Self::Text))
+            .or(any.downcast_ref().map(Self::Count))
+            .or(any.downcast_ref().map(Self::Number))
+            .or(any.downcast_ref().map(Self::Switch))
+            .expect("a frame has only these types")
+    }
+
+    #[inline]
+    fn write(&self, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Text(values) => values.get(row).into_iter().for_each(|text| write_text(text, out)),
+            Self::Count(values) => values.get(row).iter().for_each(|count| count.write(out)),
+            Self::Number(values) => values.get(row).iter().for_each(|number| number.write(out)),
+            Self::Switch(values) => values.get(row).iter().for_each(|switch| switch.write(out)),
+        }
+    }
+}
+
+fn write_text(text: &str, out: &mut Vec<u8>) {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    if text.bytes().all(is_plain) {
+        return out.extend_from_slice(text.as_bytes());
+    }
+    let text = cell(text);
+    if text.contains([',', '"']) {
+        out.extend_from_slice(format!("\"{}\"", text.replace('"', "\"\"")).as_bytes());
+    } else {
+        out.extend_from_slice(text.as_bytes());
+    }
+}
+
+/// Turns the comma after a row's last cell into a line end.
+fn end_line(out: &mut Vec<u8>) {
+    out.pop();
+    out.push(b'\n');
+}
+
+/// Writes frames with the same columns as one Parquet file, a row group each.
+pub(crate) struct ParquetWriter<W: Write>(FileWriter<W>);
+
+impl<W: Write> ParquetWriter<W> {
+    pub fn new(out: W, like: &Frame) -> Result<Self> {
+        let options = WriteOptions {
+            statistics: StatisticsOptions::empty(),
+            version: Version::V1,
+            compression: CompressionOptions::Snappy,
+            data_page_size: None,
+        };
+        // Text is stored alike either way, but R and older pyarrow fail on a schema that says `string_view`.
+        let schema = like.0.schema().to_arrow(CompatLevel::oldest());
+        FileWriter::try_new(out, schema, options).map(Self).map_err(Error::new)
+    }
+
+    pub fn write(&mut self, frame: &Frame) -> Result<()> {
+        for batch in frame.0.iter_chunks(CompatLevel::newest(), false).filter(|batch| batch.height() > 0) {
+            let (height, encodings) = (batch.height() as u64, vec![vec![Encoding::Plain]; batch.width()]);
+            let types = self.0.parquet_schema().fields().to_vec();
+            let columns = row_group_iter(batch, encodings.into(), types, self.0.options());
+            self.0.write(height, columns).map_err(Error::new)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.0.end(None).map(drop).map_err(Error::new)
     }
 }
