@@ -1,15 +1,11 @@
 //! One row for each decision, streamed to Parquet or CSV.
 
-use super::frame::{Columns, Frame};
-use crate::error::{Error, Result};
+use super::frame::{Columns, Frame, ParquetWriter};
+use crate::error::Result;
 use crate::protocol::*;
 use crate::sim::{Event, Listener, Task, TaskId};
 use enum_map::EnumMap;
 use enumset::{EnumSet, EnumSetType};
-use polars::prelude::{CompatLevel, DataFrame, SchemaExt};
-use polars_parquet::write::{
-    CompressionOptions, Encoding, FileWriter, StatisticsOptions, Version, WriteOptions, row_group_iter,
-};
 use std::borrow::Cow;
 use std::io::Write;
 
@@ -119,52 +115,26 @@ pub(crate) fn csv(rows: &[Row], with_header: bool) -> Vec<u8> {
 }
 
 /// Rows in the form in which [`Parquet`] takes them, made on any thread.
-pub(crate) struct RowGroup(DataFrame);
+pub(crate) struct RowGroup(Frame);
 
 impl RowGroup {
     pub fn new(rows: &[Row]) -> Result<Self> {
-        frame(rows).to_polars().map(Self)
+        Ok(Self(frame(rows)))
     }
 }
 
-pub(crate) struct Parquet<W: Write>(FileWriter<W>);
+pub(crate) struct Parquet<W: Write>(ParquetWriter<W>);
 
 impl<W: Write> Parquet<W> {
     pub fn new(out: W) -> Result<Self> {
-        Self::like(out, &RowGroup::new(&[])?.0)
-    }
-
-    pub fn like(out: W, frame: &DataFrame) -> Result<Self> {
-        let options = WriteOptions {
-            statistics: StatisticsOptions::empty(),
-            version: Version::V1,
-            compression: CompressionOptions::Snappy,
-            data_page_size: None,
-        };
-        FileWriter::try_new(out, frame.schema().to_arrow(CompatLevel::oldest()), options)
-            .map(Self)
-            .map_err(Error::new)
+        ParquetWriter::new(out, &frame(&[])).map(Self)
     }
 
     pub fn write(&mut self, rows: &RowGroup) -> Result<()> {
-        self.write_frame(&rows.0)
+        self.0.write(&rows.0)
     }
 
-    pub fn write_frame(&mut self, frame: &DataFrame) -> Result<()> {
-        for batch in frame.iter_chunks(CompatLevel::oldest(), false) {
-            let (height, encodings) = (batch.height() as u64, vec![vec![Encoding::Plain]; batch.width()]);
-            let columns = row_group_iter(
-                batch,
-                encodings.into(),
-                self.0.parquet_schema().fields().to_vec(),
-                self.0.options(),
-            );
-            self.0.write(height, columns).map_err(Error::new)?;
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<()> {
-        self.0.end(None).map(drop).map_err(Error::new)
+    pub fn finish(self) -> Result<()> {
+        self.0.finish()
     }
 }

@@ -55,7 +55,10 @@ impl<'a, R> Columns<'a, R> {
 
     pub fn finish(self) -> Frame {
         let columns = self.columns.into_iter().map(IntoColumn::into_column).collect();
-        Frame(DataFrame::new(self.rows.len(), columns).expect("the columns have one length, and names of their own"))
+        Frame(
+            DataFrame::new(self.rows.len(), columns)
+                .expect("the columns have one length, and names of their own"),
+        )
     }
 }
 
