@@ -4,7 +4,9 @@ use crate::error::{Error, Result};
 use crate::files::cell;
 use crate::files::json::ToJson;
 use polars::prelude::{CompatLevel, DataFrame, IntoColumn, SchemaExt, Series};
-use polars_arrow::array::{Array, BooleanArray, MutableBinaryViewArray, PrimitiveArray, Utf8ViewArray};
+use polars_arrow::array::{
+    Array, BooleanArray, MutableBinaryViewArray, PrimitiveArray, StaticArray, Utf8ViewArray,
+};
 use polars_parquet::write::{
     CompressionOptions, Encoding, FileWriter, StatisticsOptions, Version, WriteOptions, row_group_iter,
 };
@@ -155,8 +157,7 @@ impl<W: Write> ParquetWriter<W> {
             compression: CompressionOptions::Snappy,
             data_page_size: None,
         };
-        // Text is stored alike either way, but R and older pyarrow fail on a schema that says `string_view`.
-        let schema = like.0.schema().to_arrow(CompatLevel::oldest());
+        let schema = like.0.schema().to_arrow(CompatLevel::newest());
         FileWriter::try_new(out, schema, options).map(Self).map_err(Error::new)
     }
 
@@ -171,6 +172,7 @@ impl<W: Write> ParquetWriter<W> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.0.end(None).map(drop).map_err(Error::new)
+        // By default polars adds its own schema, whose `string_view` R and older pyarrow cannot read.
+        self.0.end(Some(Vec::new())).map(drop).map_err(Error::new)
     }
 }

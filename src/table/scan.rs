@@ -79,21 +79,28 @@ impl<'a> Scan<'a> {
         mut sink: impl FnMut(U) -> Result<()> + Send,
     ) -> Result<()> {
         let parts = self.input.parts()?;
-        let tasks = parts
-            .iter()
-            .enumerate()
-            .flat_map(|(part, content)| self.tasks(content).map(move |task| (part, task)));
+        let tasks_of =
+            |(part, content)| self.tasks(content).enumerate().map(move |(index, task)| (part, index, task));
+        let tasks = parts.iter().enumerate().flat_map(tasks_of);
         // For each part that has rows, which of the wanted columns they have. JSON has no header to say so.
         let mut found: Vec<Vec<bool>> = vec![Vec::new(); parts.len()];
         let mut rows = 0;
         map_in_order(
             tasks,
-            |(part, task)| {
+            |(part, index, task)| {
                 watch.check()?;
                 let batch = task?()?;
                 let has: Vec<_> = (0..self.wanted.len()).map(|column| batch.has(column)).collect();
                 let length = batch.len();
-                Ok(if length == 0 { None } else { Some((part, length, has, work(batch)?)) })
+                if length == 0 {
+                    return Ok(None);
+                }
+                // A misspelled key makes every cell blank, and that is the better thing to tell.
+                let result = work(batch).map_err(|error| match index {
+                    0 => self.missing(&parts[part], &has).unwrap_or(error),
+                    _ => error,
+                })?;
+                Ok(Some((part, length, has, result)))
             },
             |done| {
                 let Some((part, length, has, result)) = done else { return Ok(()) };
@@ -106,14 +113,14 @@ impl<'a> Scan<'a> {
                 sink(result)
             },
         )?;
-        for (part, found) in parts.iter().zip(found) {
-            if let Some((wanted, _)) =
-                self.wanted.iter().zip(found).find(|(wanted, found)| wanted.is_required() && !found)
-            {
-                return Err(super::sample::missing(&self.input.only(part), wanted).in_file(&part.name));
-            }
-        }
-        Ok(())
+        parts.iter().zip(found).find_map(|(part, found)| self.missing(part, &found)).map_or(Ok(()), Err)
+    }
+
+    /// The error for the first required column that was not found.
+    fn missing(&self, part: &Part, found: &[bool]) -> Option<Error> {
+        let (wanted, _) =
+            self.wanted.iter().zip(found).find(|(wanted, found)| wanted.is_required() && !**found)?;
+        Some(super::sample::missing(&self.input.only(part), wanted).in_file(&part.name))
     }
 
     /// The work of reading one part, in pieces that each give a batch of the wanted columns.

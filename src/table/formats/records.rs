@@ -148,8 +148,10 @@ impl<'a> Records<'a> {
             self.fields.iter().map(|field| is_number(&self.text[field.range.clone()])).collect();
         let is_row = |line: &[u8]| {
             let cells: Vec<_> = line.split(|byte| *byte == self.dialect.delimiter).collect();
-            cells.len() == numeric.len()
-                && cells.iter().zip(&numeric).all(|(cell, numeric)| !numeric || is_value(cell))
+            let values =
+                || cells.iter().zip(&numeric).filter(|(_, numeric)| **numeric).map(|(cell, _)| *cell);
+            let has_number = values().any(is_number) || !numeric.contains(&true);
+            cells.len() == numeric.len() && has_number && values().all(is_value)
         };
         let lines = self.text[self.start..self.position].split(|byte| *byte == self.dialect.line_end);
         let lines: Vec<_> = lines.filter(|line| !line.trim_ascii().is_empty()).collect();

@@ -185,7 +185,8 @@ mod binary {
     #[test]
     fn parquet_of_every_ordinary_type_gives_the_same_rows() {
         let labels = ["i8", "i16", "u8", "u64", "bool"].into_iter().cycle();
-        let scores = ["f64", "f32", "f16", "decimal", "text", "nested.judges[0].value", "map.a"];
+        let scores =
+            ["f64", "f32", "f16", "decimal", "text", "nested.judges[0].value", "map[?@.key=='a'].value"];
         for (score, label) in scores.into_iter().zip(labels) {
             assert_is_rows(&input(PARQUET), &typed(score, label, "day"));
         }

@@ -110,7 +110,10 @@ fn a_long_table_may_hold_its_labels_as_rows() {
 fn the_fingerprint_follows_the_rows_and_not_their_order_or_format() {
     let fingerprint = |text| read(&input(text), &scores(&["s"])).unwrap().fingerprint();
     let plain = fingerprint("id,s,correct\na,0.5,1\nb,,0");
-    assert_eq!(plain, "PIN", "label folders store it");
+    assert_eq!(
+        plain, "d2a62899ed125399fe6d4b7860f1325e8956635409e6db3edf5c73b1e959d847",
+        "label folders store it"
+    );
     assert_eq!(plain, fingerprint("[{\"id\":\"b\"},{\"s\":0.50,\"id\":\"a\",\"correct\":0}]"));
     assert_ne!(plain, fingerprint("id,s,correct\na,,1\nb,0.5,0"));
 }
