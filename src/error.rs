@@ -34,6 +34,7 @@ struct Parts {
     place: Option<String>,
     cause: String,
     fix: Option<String>,
+    draft: Option<String>,
 }
 
 impl Error {
@@ -94,6 +95,20 @@ impl Error {
         self
     }
 
+    /// Adds a first version of a file that the fix needs. The command prints it to standard output.
+    pub(crate) fn with_draft(mut self, draft: String) -> Self {
+        self.0.draft = Some(draft);
+        self
+    }
+
+    pub(crate) fn take_draft(&mut self) -> Option<String> {
+        self.0.draft.take()
+    }
+
+    pub(crate) fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
     /// Without the list of what was expected.
     pub(crate) fn brief(&self) -> Self {
         let cause = self.0.cause.split(", expected").next().unwrap_or_default().to_owned();
@@ -122,7 +137,8 @@ impl Display for Error {
             write!(f, "{part}: ")?;
         }
         f.write_str(&self.0.cause)?;
-        self.0.fix.iter().try_for_each(|fix| write!(f, "\n  fix: {fix}"))
+        self.0.fix.iter().try_for_each(|fix| write!(f, "\n  fix: {fix}"))?;
+        self.0.draft.iter().try_for_each(|draft| write!(f, "\n\n{draft}"))
     }
 }
 

@@ -1,12 +1,19 @@
 //! Parallel work whose results must be consumed in order, in flat memory.
 
 use crate::error::Result;
+use std::cell::Cell;
 use std::sync::{Condvar, Mutex};
+
+thread_local! {
+    /// Whether this thread is inside some call's `work`, when the other threads are busy too.
+    static IS_WORKING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Runs `work` on each item across rayon's threads and hands the results to `sink` in item order.
 ///
 /// Each thread holds one item at a time and consumes its own result when its turn comes, while the
-/// bytes are still in its cache. The first error, in item order, stops everything.
+/// bytes are still in its cache. The first error, in item order, stops everything. A call from inside
+/// another's `work` stays on its own thread.
 pub(crate) fn map_in_order<T, U>(
     items: impl Iterator<Item = T> + Send,
     work: impl Fn(T) -> Result<U> + Sync,
@@ -19,7 +26,9 @@ pub(crate) fn map_in_order<T, U>(
         // Wakes the others if this thread panics, so that they fail too and do not wait for ever.
         let _wake = WakeOnDrop(&turn, &turn_changed);
         while let Some((index, item)) = { items.lock().ok().and_then(|mut items| items.next()) } {
+            let was_working = IS_WORKING.replace(true);
             let result = work(item);
+            IS_WORKING.set(was_working);
             let waiting = |turn: &mut Turn<_>| turn.index != index && turn.outcome.is_ok();
             let Some(mut turn) =
                 turn.lock().ok().and_then(|turn| turn_changed.wait_while(turn, waiting).ok())
@@ -36,7 +45,8 @@ pub(crate) fn map_in_order<T, U>(
     };
     // Plain threads: a rayon worker that waits inside `work` could take up a second copy of `worker`.
     std::thread::scope(|scope| {
-        for _ in 1..rayon::current_num_threads() {
+        let threads = if IS_WORKING.get() { 1 } else { rayon::current_num_threads() };
+        for _ in 1..threads {
             scope.spawn(worker);
         }
         worker();

@@ -10,7 +10,7 @@ use crate::calibrate::{Options, Study};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::replay::own::Ledger;
-use crate::replay::recognise::{Recognised, recognise};
+use crate::replay::{LedgerKind, ledger_kind};
 use crate::report::Recipe;
 use crate::report::calibration::{self, tables};
 use crate::scenario::Scenario;
@@ -88,11 +88,10 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
         .inputs
         .first()
         .filter(|path| !is_table && path.exists())
-        .map(|path| recognise(path))
-        .transpose()?;
-    let is_ledger = recognised.as_ref().is_some_and(|found| {
-        !matches!(found, Recognised::Other(_) | Recognised::Damaged(_) | Recognised::Empty)
-    });
+        .map(|path| ledger_kind(path))
+        .transpose()?
+        .flatten();
+    let is_ledger = recognised.is_some();
     if !is_table && (args.group.is_some() || args.cluster.is_some() || args.combine.is_some())
         || !is_ledger && !is_table && args.table.labels.is_some()
     {
@@ -110,7 +109,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
                 .map(|file| Labels::read(file, &truth, &args.table.id().columns, global.watch()))
                 .transpose()?;
             let source: Box<dyn Source> = match recognised {
-                Some(Recognised::OwnLedger) => {
+                Some(LedgerKind::Own) => {
                     let ledger = Ledger::open(path)?;
                     if let Ok(context) = &ledger.context {
                         scenario = Scenario::over(context.layers.clone(), &global.overlay())?;

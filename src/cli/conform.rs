@@ -5,9 +5,7 @@ use super::options::Global;
 use super::output::{self, list};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::replay::foreign::{Part, Reader, absorb};
-use crate::replay::formats::REPLIES;
-use crate::replay::{Settings, Source};
+use crate::replay::Source;
 use crate::report::junit::{self, Verdict};
 use crate::serve::conform::{Client, judge, probes};
 use itertools::Itertools;
@@ -64,7 +62,6 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
             .map(|()| Status::Fine);
     };
     let scenario = global.scenario(None)?;
-    let settings = Settings { policy: scenario.policy().clone(), ..Settings::default() };
     let client = Client::new(url, args.headers.clone(), Duration::from_secs(args.timeout.into()));
     let exchanges: Vec<_> = probes.iter().map(|probe| client.send(probe)).try_collect()?;
     args.out.iter().try_for_each(|out| {
@@ -75,12 +72,16 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
         return Err(Error::new(cause).fix("check the URL, and give any key with --header").in_file(url));
     }
 
-    let (mut source, mut all) = (Source::new(url.as_ref(), REPLIES.name, REPLIES.at_best), Part::default());
-    let judged = exchanges.iter().map(|exchange| judge(exchange, &settings));
-    let verdicts = judged
-        .map(|(verdict, part)| (verdict, absorb(&mut source, &mut all, part, &mut Default::default())).0)
-        .collect_vec();
-    Reader { format: &REPLIES, settings: &settings }.conclude(&mut source, &all);
+    let mut source = Source::new(url.as_ref(), "broker_reply", crate::replay::Intactness::Unverifiable);
+    let (verdicts, audits): (Vec<_>, Vec<_>) =
+        exchanges.iter().map(|exchange| judge(exchange, scenario.policy())).unzip();
+    for (record, audit) in (1..).zip(audits) {
+        audit
+            .findings
+            .into_iter()
+            .for_each(|finding| source.report(crate::replay::Finding { record, ..finding }));
+        source.unchecked.extend(audit.unchecked.into_iter().map(|what| (what, 1)));
+    }
     let named = || probes.iter().map(|probe| probe.name.as_str()).zip(&verdicts);
     args.junit.iter().try_for_each(|path| {
         files::write_whole(

@@ -9,7 +9,7 @@ use crate::files::Staged;
 use crate::ledger::Key;
 use crate::replay::Intactness;
 use crate::replay::own::{Context, Ledger};
-use crate::replay::recognise::{Recognised, recognise};
+use crate::replay::{LedgerKind, ledger_kind};
 use crate::report::decisions::{self, Parquet, RowGroup};
 use rayon::prelude::*;
 use std::io::Write;
@@ -48,12 +48,12 @@ impl Write for Stdout {
 
 pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     check_apart(&args.ledger, args.out.as_deref())?;
-    if !matches!(recognise(&args.ledger)?, Recognised::OwnLedger) {
+    if ledger_kind(&args.ledger)? != Some(LedgerKind::Own) {
         return Err(Error::new("this is not a ledger that dvasim wrote")
             .fix("write one with `dvasim run --ledger FILE`")
             .in_file(&args.ledger));
     }
-    let ledger = Ledger::open(&args.ledger)?;
+    let ledger = Ledger::open_unhashed(&args.ledger)?;
     let key = Key::new(
         args.key.as_deref(),
         ledger.context.as_ref().ok().and_then(|context| context.header.seed.parse().ok()).unwrap_or(0),

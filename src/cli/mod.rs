@@ -130,7 +130,10 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         .and_then(|()| output::watching(global.watch(), || dispatch(command, &global)));
     match finished.and_then(|finished| finished.conclude(&global)) {
         Ok(status) => status as u8,
-        Err(error) => {
+        Err(mut error) => {
+            if let Some(draft) = error.take_draft() {
+                drop(output::say(&[draft.trim_end().into()]));
+            }
             output::complain("error", &error);
             2
         }
@@ -183,7 +186,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Finished> {
         Command::Test(args) => test::run(&args, global).map(Into::into),
         Command::Init(args) => init::run(&args, global).map(Into::into),
         Command::Explore(args) => explore::run(&args, global).map(Into::into),
-        Command::Replay(args) => replay::run(args, global).map(Into::into),
+        Command::Replay(args) => replay::run(args, global),
         Command::Export(args) => export::run(&args, global).map(Into::into),
         Command::Fit(args) => fit::run(&args, global).map(Into::into),
         Command::Compare(args) => compare::run(&args, global).map(Into::into),

@@ -6,8 +6,8 @@ pub(crate) use shapes::Shape;
 
 use crate::error::{Error, Result};
 use crate::protocol::{CaseSpec, Decision, Verdict};
+use crate::replay::Source;
 use crate::replay::own::{Context, Entry, Ledger};
-use crate::replay::{Settings, Source};
 use std::collections::{HashMap, VecDeque};
 use std::sync::mpsc::{SyncSender, sync_channel};
 
@@ -125,8 +125,7 @@ pub(crate) fn rows(
     let audit = |ready: SyncSender<Vec<Row>>| {
         let send = |rows| ready.send(rows).map_err(|_| Error::new("the export has stopped"));
         let mut window = Window::default();
-        let settings = Settings { skips_file_hash: true, ..Settings::default() };
-        let (source, _) = ledger.audit(&settings, &mut Default::default(), extract, |items| {
+        let source = ledger.audit(extract, |items| {
             items.into_iter().for_each(|item| window.take(item));
             if reviews_follow_at_once {
                 window.awaiting.retain(|_, index| *index + 1 == window.gone + window.rows.len());

@@ -1,4 +1,4 @@
-//! Reads a stream in blocks of whole lines, so that workers can share it in flat memory.
+//! Cuts a stream into blocks, at line ends or between records, so that workers share it in flat memory.
 
 use crate::error::{Error, Result};
 use std::io::Read;
@@ -7,7 +7,7 @@ use std::io::Read;
 pub(crate) const LINE_BYTES_MAX: usize = 16 << 20;
 const BLOCK_BYTES: usize = 1 << 19;
 
-/// Whole lines. Only a stream's last block can lack its final line end.
+/// A stretch of a stream. If it was cut at line ends, only the last block can lack its final one.
 pub(crate) struct Block {
     pub first_line: u64,
     pub bytes: Vec<u8>,
@@ -42,29 +42,40 @@ impl Block {
 
 pub(crate) struct Blocks<R> {
     reader: Option<R>,
-    unfinished_line: Vec<u8>,
+    /// What was read beyond the last cut.
+    uncut: Vec<u8>,
+    boundary: Boundary,
     next_line: u64,
-    line_end: Option<u8>,
+}
+
+enum Boundary {
+    /// The stream's line end, once one has been seen.
+    AfterLine(Option<u8>),
+    BeforeMark(Vec<u8>),
 }
 
 impl<R: Read> Blocks<R> {
+    /// Blocks of whole lines.
     pub fn new(reader: R) -> Self {
-        Self { reader: Some(reader), unfinished_line: Vec::new(), next_line: 1, line_end: None }
+        Self { reader: Some(reader), uncut: Vec::new(), boundary: Boundary::AfterLine(None), next_line: 1 }
+    }
+
+    /// Blocks that begin with `mark` or, where a block has none, with a whole character.
+    pub fn before(reader: R, mark: Vec<u8>) -> Self {
+        Self { boundary: Boundary::BeforeMark(mark), ..Self::new(reader) }
     }
 
     fn read_block(&mut self) -> Result<Option<Block>> {
         let Some(mut reader) = self.reader.take() else { return Ok(None) };
-        let mut bytes = Vec::with_capacity(BLOCK_BYTES + self.unfinished_line.len());
-        bytes.append(&mut self.unfinished_line);
+        let mut bytes = Vec::with_capacity(BLOCK_BYTES + self.uncut.len());
+        bytes.append(&mut self.uncut);
         loop {
             let start = bytes.len();
             if reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes)? == 0 {
                 break;
             }
-            self.line_end =
-                self.line_end.or_else(|| b"\n\r".iter().copied().find(|end| bytes[start..].contains(end)));
-            if let Some(end) = self.line_end.and_then(|end| memchr::memrchr(end, &bytes[start..])) {
-                self.unfinished_line = bytes.split_off(start + end + 1);
+            if let Some(cut) = self.boundary.last_cut(&bytes[start..]) {
+                self.uncut = bytes.split_off(start + cut);
                 self.reader = Some(reader);
                 break;
             }
@@ -73,9 +84,30 @@ impl<R: Read> Blocks<R> {
                 return Err(Error::new("the line is longer than the limit of 16 MiB").at(place));
             }
         }
-        let (first_line, line_end) = (self.next_line, self.line_end.unwrap_or(b'\n'));
-        self.next_line += memchr::memchr_iter(line_end, &bytes).count() as u64;
+        let (first_line, mut line_end) = (self.next_line, b'\n');
+        if let Boundary::AfterLine(Some(end)) = self.boundary {
+            line_end = end;
+            self.next_line += memchr::memchr_iter(end, &bytes).count() as u64;
+        }
         Ok((!bytes.is_empty()).then_some(Block { first_line, bytes, line_end }))
+    }
+}
+
+impl Boundary {
+    fn last_cut(&mut self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::AfterLine(end) => {
+                *end = end.or_else(|| b"\n\r".iter().copied().find(|end| bytes.contains(end)));
+                memchr::memrchr((*end)?, bytes).map(|at| at + 1)
+            }
+            // The stream's last bytes need no cut.
+            Self::BeforeMark(_) if bytes.len() < BLOCK_BYTES => None,
+            Self::BeforeMark(mark) => {
+                let last_character = || bytes.iter().rposition(|byte| !(0x80..0xc0).contains(byte));
+                let cut = memchr::memmem::rfind(bytes, mark).filter(|at| *at > 0).or_else(last_character);
+                cut.filter(|at| *at > 0).or(Some(bytes.len()))
+            }
+        }
     }
 }
 

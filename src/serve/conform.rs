@@ -2,9 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::protocol::{Intent, Kind, Name, Risk, Tier};
-use crate::replay::Settings;
-use crate::replay::foreign::{Part, Reader};
-use crate::replay::formats::REPLIES;
+use crate::replay::{AuditedReply, audit_reply};
 use crate::report::junit::Verdict;
 use itertools::{Itertools, iproduct};
 use serde_json::{Value, json};
@@ -105,16 +103,15 @@ impl Client {
 }
 
 /// One exchange's verdict, with what its audit found.
-pub(crate) fn judge(exchange: &Value, settings: &Settings) -> (Verdict, Part) {
-    let (reader, mut part, text) =
-        (Reader { format: &REPLIES, settings }, Part::default(), exchange.to_string());
+pub(crate) fn judge(exchange: &Value, policy: &crate::Policy) -> (Verdict, AuditedReply) {
+    let mut part = AuditedReply { findings: Vec::new(), unchecked: Vec::new(), judged: false };
     let (status, reply) = (exchange["http_status"].as_u64().unwrap_or_default(), &exchange["response"]);
     let verdict = match status {
         200 if reply["status"].is_null() && reply["decision"].is_null() => {
             Verdict::Failed("the reply has no `status`".into())
         }
         200 | 400 | 422 => {
-            reader.add(&mut part, reader.line(text.as_bytes()));
+            part = audit_reply(policy, &exchange.to_string());
             let findings = part
                 .findings
                 .iter()

@@ -142,7 +142,7 @@ pub(super) fn continue_ledger(path: &Path, scenario: &Scenario, key: Key) -> Res
             .fix(format!("see what is wrong with `dvasim replay`, {START_AFRESH}"))
             .in_file(path)
     };
-    let ledger = Ledger::open(path)?;
+    let ledger = Ledger::open_unhashed(path)?;
     let context = ledger.context.as_ref().map_err(|cause| refuse(cause))?;
     check_header(&context.header, &context.policy, scenario, &key).in_file(path)?;
 
@@ -151,13 +151,7 @@ pub(super) fn continue_ledger(path: &Path, scenario: &Scenario, key: Key) -> Res
         changes.into_iter().for_each(|change| memory.apply(change));
         Ok(())
     };
-    let settings = crate::replay::Settings { skips_file_hash: true, ..Default::default() };
-    let (audited, _) = ledger.audit(
-        &settings,
-        &mut Default::default(),
-        |_, entry| change(&context.policy, entry),
-        remember,
-    )?;
+    let audited = ledger.audit(|_, entry| change(&context.policy, entry), remember)?;
     // A killed server leaves no seal. Anything else is damage, which a new signature must not cover.
     if let Some(finding) = audited.findings.iter().find(|finding| finding.code != "truncated") {
         return Err(refuse(&format!("at record {}, {}", finding.record, finding.message)));

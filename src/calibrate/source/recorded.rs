@@ -9,7 +9,7 @@ use crate::pipeline;
 use crate::policy::Policy;
 use crate::protocol::{Name, Score, Tier};
 use crate::replay::own::{Decided, Entry, Ledger};
-use crate::replay::{self, Intactness, Settings};
+use crate::replay::{self, Intactness};
 use crate::sim::Worlds;
 use crate::sim::draws::{Dice, Purpose, below};
 use crate::table::Labels;
@@ -42,8 +42,8 @@ fn provenance(
 }
 
 /// Our own ledger. Its cases are decided again on each pass.
-pub(crate) struct OwnRecords<'a> {
-    ledger: Ledger<'a>,
+pub(crate) struct OwnRecords {
+    ledger: Ledger,
     labels: Option<Labels>,
     provenance: Provenance,
     domains: BTreeSet<String>,
@@ -59,15 +59,15 @@ fn first_attempt<'e, 'a>(entry: &'e Entry<'a>) -> Option<&'e Decided<'a>> {
     if let Entry::Decided(record) = entry { Some(record).filter(|record| !record.is_rerun) } else { None }
 }
 
-impl<'a> OwnRecords<'a> {
-    pub fn new(ledger: Ledger<'a>, labels: Option<Labels>) -> Result<Self> {
+impl OwnRecords {
+    pub fn new(ledger: Ledger, labels: Option<Labels>) -> Result<Self> {
         let (mut counts, mut domains) = ([0, 0], BTreeSet::new());
         let survey = |_, entry: &Entry| {
             first_attempt(entry).map(|record| {
                 (truth(labels.as_ref(), record).is_some(), record.case.domain.map(String::from))
             })
         };
-        let (source, _) = ledger.audit(&Settings::default(), &mut Default::default(), survey, |records| {
+        let source = ledger.audit(survey, |records| {
             for (is_labelled, domain) in records {
                 counts[usize::from(is_labelled)] += 1;
                 domains.extend(domain.filter(|_| domains.len() < 1000));
@@ -98,7 +98,7 @@ impl<'a> OwnRecords<'a> {
     }
 }
 
-impl Source for OwnRecords<'_> {
+impl Source for OwnRecords {
     fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Evidence> {
         if worlds == Worlds::Fitting {
             return Err(Error::new("--fit-weights needs a table or a scenario")
@@ -107,7 +107,7 @@ impl Source for OwnRecords<'_> {
         let extract = |number, entry: &Entry| {
             let record = first_attempt(entry)?;
             let decision = pipeline::decide(policy, record.case, &record.met);
-            let is_known = replay::what_if::unrecorded(record.decision, &decision).is_none();
+            let is_known = replay::own::what_if::unrecorded(record.decision, &decision).is_none();
             Some((
                 number,
                 record.run,
@@ -123,7 +123,7 @@ impl Source for OwnRecords<'_> {
                 == 0
         };
         let (mut gatherer, mut open_run) = (Gatherer::new(plan, policy), None);
-        self.ledger.audit(&Settings::default(), &mut Default::default(), extract, |records| {
+        self.ledger.audit(extract, |records| {
             for (number, run, right, domain, engines, decision, is_known) in records {
                 if !is_known {
                     return Err(Error::new(
@@ -172,14 +172,16 @@ pub(crate) struct ForeignRecords {
 
 impl ForeignRecords {
     pub fn new(path: &Path, labels: Option<Labels>) -> Result<Self> {
-        let audit = replay::audit(&[path.into()], &Settings { keeps_scores: true, ..Settings::default() })?;
-        if let Some(id) = audit.scored.iter().map(|(id, ..)| id).duplicates().next() {
+        let audit = replay::decisions(path, None, &Policy::default(), &crate::Watch::default())?;
+        let scored =
+            audit.rows.into_iter().filter_map(|row| Some((row.id?, row.tier, row.gi?))).collect_vec();
+        if let Some(id) = scored.iter().map(|(id, ..)| id).duplicates().next() {
             return Err(Error::new(format!("id `{id}` has several records, which are not independent"))
                 .fix("keep one of each")
                 .in_file(path));
         }
-        let has_tiers = audit.scored.iter().any(|(_, tier, _)| tier.is_some());
-        let usable = audit.scored.iter().filter(|(_, tier, _)| tier.is_some() == has_tiers);
+        let has_tiers = scored.iter().any(|(_, tier, _)| tier.is_some());
+        let usable = scored.iter().filter(|(_, tier, _)| tier.is_some() == has_tiers);
         let rows: Vec<_> = usable
             .clone()
             .filter_map(|(id, tier, gi)| Some((*tier, *gi, labels.as_ref()?.get(id)?)))
@@ -190,7 +192,7 @@ impl ForeignRecords {
         ];
         Ok(Self {
             provenance: provenance(
-                &audit.sources[0],
+                &audit.source,
                 (usable.count() - rows.len()) as u64,
                 rows.len() as u64,
                 assumptions,

@@ -11,17 +11,17 @@ use enumset::EnumSet;
 /// The `hash_of` of a record whose hash covers its own bytes up to the `,"hash"`.
 pub(crate) const STORED_BYTES: &str = "preceding_bytes";
 
-pub(crate) const FORMAT: Format = Format {
+pub(crate) const FORMAT: CodedFormat = CodedFormat {
     name: "civic_entry",
     at_best: Intactness::RecordsOnly,
     cannot_prove: "Civic Ledger entries have no chain: they cannot prove that none was deleted or reordered.",
     recognises: |record| has_keys(record, &["sentinels", "gi", "channels", "hash"]),
-    read: |text| first(text, convert),
+    read: |text, _| first(text, convert),
 };
 
 /// The fields after `signature` are not the specification's, but our exports have them.
 #[derive(Deserialize)]
-struct Entry<'a> {
+struct CivicEntry<'a> {
     #[serde(borrow)]
     id: Cow<'a, str>,
     timestamp: Option<&'a str>,
@@ -34,7 +34,7 @@ struct Entry<'a> {
     public_key: Option<&'a str>,
     key_source: Option<KeySource>,
     dva_tier: Option<Tier>,
-    decision: Option<Status>,
+    decision: Option<StatedOutcome>,
     human_review: Option<HumanReview>,
 }
 
@@ -58,13 +58,13 @@ pub(super) fn stored_hash<'a>(
     hash_of.map(|recipe| split().filter(|_| recipe == STORED_BYTES).unwrap_or_default())
 }
 
-fn signer(entry: &Entry) -> Option<VerifyingKey> {
+fn signer(entry: &CivicEntry) -> Option<VerifyingKey> {
     let key = VerifyingKey::from_bytes(&from_hex(entry.public_key?.as_bytes())?).ok()?;
     let signature = Signature::from_bytes(&from_hex(entry.signature?.strip_prefix("ed25519:")?.as_bytes())?);
     key.verify_strict(signed_message(entry.hash?).as_bytes(), &signature).ok().map(|()| key)
 }
 
-fn convert<'a>(entry: Entry<'a>, stored: &str) -> Record<'a> {
+fn convert<'a>(entry: CivicEntry<'a>, stored: &str) -> ForeignRecord<'a> {
     let only_signature =
         |tail: &str| tail == format!(",\"signature\":\"{}\"}}", entry.signature.unwrap_or_default());
     let hash_holds =
@@ -72,30 +72,31 @@ fn convert<'a>(entry: Entry<'a>, stored: &str) -> Record<'a> {
     let signed_by = hash_holds.filter(|holds| *holds).and_then(|_| signer(&entry));
     let forged = hash_holds == Some(true) && signed_by.is_none();
     let by_human = entry.human_review.unwrap_or_default().approved == Some(true);
+    let mut findings =
+        Vec::from_iter(forged.then(|| Finding::damage(Damage::Signature, "the signature does not hold")));
+    let time_ms = entry.timestamp.and_then(|text| checked_time(text, &mut findings));
     let claims = Claims {
         tier: entry.dva_tier,
         intent: entry.intent.and_then(Intent::find),
         gi: entry.gi.map(|gi| gi.1),
+        outcome: entry.decision.map(|stated| stated.0),
         released: by_human
-            || entry.decision.is_none_or(Status::is_ok)
+            || entry.decision.is_none_or(StatedOutcome::is_ok)
             || !(entry.channels - Channel::Telegram).is_empty(),
         by_human,
         may_be_by_human: entry.decision.is_none(),
         channels: Some(entry.channels),
         ..Claims::default()
     };
-    Record {
+    ForeignRecord {
         gi: entry.gi.map(|gi| gi.0),
-        time_ms: entry.timestamp.and_then(time_ms),
+        time_ms,
         hash_holds,
-        signed_by,
+        signed_by: signed_by.map(Box::new),
         caveat: entry.key_source.and_then(KeySource::caveat),
         claims: Some(claims),
-        findings: forged
-            .then(|| Finding::damage(Damage::Signature, "the signature does not hold"))
-            .into_iter()
-            .collect(),
+        findings,
         id: Some(entry.id),
-        ..Record::default()
+        ..ForeignRecord::default()
     }
 }

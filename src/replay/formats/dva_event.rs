@@ -5,16 +5,16 @@ use super::*;
 use crate::protocol::{IntegrityDomain, Intent, SignalLevel, Tier};
 use enum_map::EnumMap;
 
-pub(super) const FORMAT: Format = Format {
+pub(super) const FORMAT: CodedFormat = CodedFormat {
     name: "dva_event",
     at_best: Intactness::RecordsOnly,
     cannot_prove: "DVA events have no key and no chain: they cannot prove who wrote them, or that none was deleted, reordered or rewritten with a new hash.",
     recognises: |record| has_keys(record, &["event_id", "integrity_domains"]),
-    read: |text| first(text, convert),
+    read: |text, _| first(text, convert),
 };
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct DvaEvent<'a> {
     #[serde(borrow)]
     event_id: Cow<'a, str>,
     timestamp: &'a str,
@@ -23,7 +23,7 @@ struct Event<'a> {
     actions: Vec<&'a str>,
     gi_score: Option<Gi>,
     safe_stop: Option<Stop>,
-    consensus: Option<Consensus>,
+    consensus: Option<StatedConsensus>,
     human_review: Option<HumanReview>,
     #[serde(default)]
     metadata: Metadata<'a>,
@@ -40,7 +40,7 @@ struct Stop {
 }
 
 #[derive(Deserialize)]
-struct Consensus {
+struct StatedConsensus {
     achieved: Option<bool>,
 }
 
@@ -49,30 +49,33 @@ struct Consensus {
 struct Metadata<'a> {
     hash: Option<&'a str>,
     hash_of: Option<&'a str>,
-    decision: Option<Status>,
+    decision: Option<StatedOutcome>,
     intent: Option<Intent>,
 }
 
-fn convert<'a>(event: Event<'a>, stored: &str) -> Record<'a> {
+fn convert<'a>(event: DvaEvent<'a>, stored: &str) -> ForeignRecord<'a> {
     let (published, metadata) = (event.actions.contains(&"publish"), event.metadata);
+    let mut findings = Vec::new();
     let claims = Claims {
         tier: event.dva_tier,
         intent: metadata.intent.or(published.then_some(Intent::Publish)),
         gi: event.gi_score.map(|gi| gi.1),
-        released: published || metadata.decision.is_some_and(Status::is_ok),
+        outcome: metadata.decision.map(|stated| stated.0),
+        released: published || metadata.decision.is_some_and(StatedOutcome::is_ok),
         by_human: event.human_review.unwrap_or_default().approved == Some(true),
         consensus_met: event.consensus.and_then(|consensus| consensus.achieved),
         signals: Some(event.integrity_domains.map(|_, domain| domain.signal.0)),
         safe_stopped: event.safe_stop.and_then(|stop| stop.triggered),
         ..Claims::default()
     };
-    Record {
+    ForeignRecord {
         id: Some(event.event_id),
         gi: event.gi_score.map(|gi| gi.0),
-        time_ms: time_ms(event.timestamp),
+        time_ms: checked_time(event.timestamp, &mut findings),
         hash_holds: stored_hash(stored, metadata.hash_of, metadata.hash)
             .map(|(holds, tail)| holds && tail == "}}"),
         claims: Some(claims),
-        ..Record::default()
+        findings,
+        ..ForeignRecord::default()
     }
 }

@@ -1,86 +1,75 @@
-//! Other systems' record formats. Each is one small reader behind [`Format`].
+//! Other systems' record formats that have a hash, or need more than a map can say.
 
-mod attestation;
+mod broker_attestation;
 mod civic_entry;
 mod civic_event;
+pub(crate) mod day_ledger;
 mod dva_event;
-mod heartbeat;
+mod epicon;
 mod python_json;
 mod reply;
 mod reserve_block;
 
 pub(crate) use civic_entry::{STORED_BYTES, signed_message as civic_entry_message};
-pub(crate) use {
-    civic_event::FORMAT as CIVIC, heartbeat::FORMAT as HEARTBEAT, reply::FORMAT as REPLIES,
-    reserve_block::FORMAT as RESERVE,
-};
+pub(crate) use {civic_event::FORMAT as CIVIC, reply::FORMAT as REPLIES, reserve_block::FORMAT as RESERVE};
 
-use super::chain::Link;
-use super::conformance::Claims;
-use super::finding::Finding;
-use super::source::Intactness;
-use crate::protocol::{Outcome, Score};
+use super::conformance::{Answerers, Claims};
+use super::finding::{Finding, Intactness};
+use super::link::Link;
+use super::record::ForeignRecord;
+use super::survey::LoggedOutcome;
+use super::times::iso_ms;
+use crate::policy::Policy;
+use crate::protocol::Score;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use std::borrow::Cow;
 
-pub(crate) struct Format {
+pub(crate) struct CodedFormat {
     pub name: &'static str,
     /// The best that can be said of a file in which nothing is wrong.
     pub at_best: Intactness,
     pub cannot_prove: &'static str,
-    pub recognises: fn(&Map<String, Value>) -> bool,
+    pub recognises: fn(&Value) -> bool,
     /// Reads the record at the start of the text, and says how many bytes it took.
-    pub read: for<'a> fn(&'a str) -> serde_json::Result<(Record<'a>, usize)>,
+    pub read: for<'a> fn(&'a str, &Policy) -> serde_json::Result<(ForeignRecord<'a>, usize)>,
 }
 
 /// In the order in which they are tried.
-pub(crate) const ALL: [&Format; 8] = [
-    &attestation::BROKER,
-    &attestation::BY_TIER,
+const ALL: [&CodedFormat; 7] = [
+    &broker_attestation::FORMAT,
     &REPLIES,
     &CIVIC,
     &RESERVE,
     &dva_event::FORMAT,
     &civic_entry::FORMAT,
-    &HEARTBEAT,
+    &epicon::FORMAT,
 ];
 
-/// What any format's record comes to.
-#[derive(Default)]
-pub(crate) struct Record<'a> {
-    pub id: Option<Cow<'a, str>>,
-    pub gi: Option<f64>,
-    pub time_ms: Option<i64>,
-    /// Whether its hash holds, if it has one that can be checked.
-    pub hash_holds: Option<bool>,
-    pub link: Option<Link>,
-    /// The key of a signature that holds.
-    pub signed_by: Option<ed25519_dalek::VerifyingKey>,
-    pub caveat: Option<&'static str>,
-    pub claims: Option<Claims>,
-    pub is_mock: bool,
-    pub findings: Vec<Finding>,
+pub(crate) fn of_record(record: &Value) -> Option<&'static CodedFormat> {
+    ALL.into_iter().find(|format| (format.recognises)(record))
 }
 
 /// Reads one value from the start of the text and turns it, with its stored bytes, into a record.
 fn first<'a, T: Deserialize<'a>>(
     text: &'a str,
-    convert: impl FnOnce(T, &'a str) -> Record<'a>,
-) -> serde_json::Result<(Record<'a>, usize)> {
+    convert: impl FnOnce(T, &'a str) -> ForeignRecord<'a>,
+) -> serde_json::Result<(ForeignRecord<'a>, usize)> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter();
     let value = stream.next().unwrap_or_else(|| serde_json::from_str(text))?;
     Ok((convert(value, &text[..stream.byte_offset()]), stream.byte_offset()))
 }
 
-fn has_keys(record: &Map<String, Value>, keys: &[&str]) -> bool {
-    keys.iter().all(|key| record.contains_key(*key))
+fn has_keys(record: &Value, keys: &[&str]) -> bool {
+    keys.iter().all(|key| record.get(key).is_some())
 }
 
-/// A time with no offset is taken as UTC.
-fn time_ms(text: &str) -> Option<i64> {
-    let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-    text.parse::<jiff::Timestamp>().ok().or_else(civil).map(|time| time.as_millisecond())
+fn checked_time(text: &str, findings: &mut Vec<Finding>) -> Option<i64> {
+    let time_ms = iso_ms(text);
+    if time_ms.is_none() {
+        findings.push(Finding::bad_value(format!("its timestamp `{text}` is not a time")));
+    }
+    time_ms
 }
 
 /// A GI as stored, and as the rules read it.
@@ -99,33 +88,37 @@ impl TryFrom<f64> for Gi {
 /// A decision as other systems spell it.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
-struct Status(Option<Outcome>);
+struct StatedOutcome(LoggedOutcome);
 
-impl TryFrom<String> for Status {
+impl TryFrom<String> for StatedOutcome {
     type Error = crate::Error;
 
     fn try_from(text: String) -> crate::Result<Self> {
-        if matches!(&*text, "reject" | "rejected") {
-            Ok(Self(None))
-        } else {
-            text.parse().map(|outcome| Self(Some(outcome)))
-        }
+        LoggedOutcome::parse(&text).map(Self)
     }
 }
 
-impl Status {
+impl StatedOutcome {
     fn is_ok(self) -> bool {
-        self.0 == Some(Outcome::Ok)
+        self.0 == LoggedOutcome::APPROVED
     }
 }
 
 /// An engine's entry in a list of those that answered.
 #[derive(Deserialize)]
-struct Listed<'a> {
-    #[serde(borrow, alias = "engine_id", alias = "engine", alias = "engineId")]
+struct ListedEngine<'a> {
+    #[serde(borrow, default, alias = "engine_id", alias = "engineId")]
     id: Cow<'a, str>,
     #[serde(borrow, default)]
+    engine: Cow<'a, str>,
+    #[serde(borrow, default)]
     role: Cow<'a, str>,
+}
+
+impl ListedEngine<'_> {
+    fn name(&self) -> &str {
+        if self.id.is_empty() { &self.engine } else { &self.id }
+    }
 }
 
 /// Names that are no engine of the protocol, such as the code agent's, have no vote.

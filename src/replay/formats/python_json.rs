@@ -1,4 +1,4 @@
-//! JSON as Python's `json.dumps(value, sort_keys=True)` writes it, which is what the Civic Ledger hashes.
+//! JSON as Python's `json.dumps(value, sort_keys=True)` writes it, which is what Mobius's Python services hash.
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -8,10 +8,10 @@ use std::io::Write;
 const DEPTH_MAX: u32 = 128;
 
 #[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+struct KeyText<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's entries, sorted by key, with each value as stored.
-pub(super) struct Entries<'a>(Vec<(Text<'a>, &'a RawValue)>);
+pub(super) struct Entries<'a>(Vec<(KeyText<'a>, &'a RawValue)>);
 
 impl<'a> Entries<'a> {
     pub fn get(&self, key: &str) -> Option<&'a RawValue> {
@@ -41,19 +41,35 @@ impl<'de: 'a, 'a> Visitor<'de> for Entries<'a> {
     }
 }
 
-pub(super) struct Writer {
-    pub out: Vec<u8>,
+pub(super) struct PythonWriter<'a> {
+    pub out: &'a mut Vec<u8>,
+    pub style: Style,
     /// Whether to print each float afresh, or trust its spelling.
     pub respell: bool,
 }
 
-impl Writer {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    /// Spaces after commas and colons, and nothing but ASCII.
+    Default,
+    /// `separators=(",", ":"), ensure_ascii=False`.
+    Compact,
+}
+
+impl PythonWriter<'_> {
     pub fn object(&mut self, entries: &Entries, depth: u32) -> Option<()> {
         self.list(*b"{}", &entries.0, |this, (key, value)| {
             this.string(&key.0);
-            this.out.extend_from_slice(b": ");
+            this.separator(b':');
             this.value(value.get(), depth + 1)
         })
+    }
+
+    fn separator(&mut self, mark: u8) {
+        self.out.push(mark);
+        if self.style == Style::Default {
+            self.out.push(b' ');
+        }
     }
 
     fn list<T>(
@@ -65,7 +81,7 @@ impl Writer {
         self.out.push(open);
         for (index, item) in items.iter().enumerate() {
             if index > 0 {
-                self.out.extend_from_slice(b", ");
+                self.separator(b',');
             }
             write(self, item)?;
         }
@@ -73,7 +89,7 @@ impl Writer {
         Some(())
     }
 
-    fn value(&mut self, stored: &str, depth: u32) -> Option<()> {
+    pub fn value(&mut self, stored: &str, depth: u32) -> Option<()> {
         match stored.as_bytes()[0] {
             _ if depth > DEPTH_MAX => return None,
             b'{' => self.object(&serde_json::from_str(stored).ok()?, depth)?,
@@ -92,10 +108,12 @@ impl Writer {
         Some(())
     }
 
-    fn string(&mut self, mut text: &str) {
+    pub fn string(&mut self, mut text: &str) {
         self.out.push(b'"');
-        while let Some(special) =
-            text.bytes().position(|byte| !matches!(byte, b' '..=b'~') || byte == b'"' || byte == b'\\')
+        let last_plain = if self.style == Style::Default { b'~' } else { u8::MAX };
+        while let Some(special) = text
+            .bytes()
+            .position(|byte| !(b' '..=last_plain).contains(&byte) || byte == b'"' || byte == b'\\')
         {
             let (plain, mut rest) = (&text[..special], text[special..].chars());
             self.out.extend_from_slice(plain.as_bytes());
@@ -131,13 +149,20 @@ impl Writer {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn keys_strings_and_numbers_are_written_as_python_writes_them() {
         let stored =
             r#"{"z":[1.50,1E16,1e-7,-0.0,90071992547409931],"é":{"b":"\/\u0041🟢\u007f\t","a":null},"":{}}"#;
-        let mut writer = super::Writer { out: Vec::new(), respell: true };
-        writer.value(stored, 0).unwrap();
+        let written = |style| {
+            let mut out = Vec::new();
+            PythonWriter { out: &mut out, style, respell: true }.value(stored, 0).unwrap();
+            String::from_utf8(out).unwrap()
+        };
         let expected = r#"{"": {}, "z": [1.5, 1e+16, 1e-07, -0.0, 90071992547409931], "\u00e9": {"a": null, "b": "/A\ud83d\udfe2\u007f\t"}}"#;
-        assert_eq!(String::from_utf8(writer.out).unwrap(), expected);
+        assert_eq!(written(Style::Default), expected);
+        let compact = "{\"\":{},\"z\":[1.5,1e+16,1e-07,-0.0,90071992547409931],\"é\":{\"a\":null,\"b\":\"/A🟢\u{7f}\\t\"}}";
+        assert_eq!(written(Style::Compact), compact);
     }
 }

@@ -1,15 +1,17 @@
 //! A broker's replies, each with its request, as `conform` or a user's own harness saved them.
 
 use super::*;
-use crate::protocol::{Engine, Intent, Kind, Risk, Rule, Tier, domain_name};
+use crate::pipeline::review;
+use crate::protocol::{Engine, Intent, Kind, Name, Outcome, Risk, Rule, Tier, domain_name};
 use crate::replay::finding::{Damage::Mismatch, Direction};
+use enum_map::EnumMap;
 
-pub(crate) const FORMAT: Format = Format {
+pub(crate) const FORMAT: CodedFormat = CodedFormat {
     name: "broker_reply",
     at_best: Intactness::Unverifiable,
     cannot_prove: "Saved replies have no hash: they cannot prove that they are what the broker said.",
-    recognises: |record| has_keys(record, &["request", "response"]),
-    read: |text| first(text, convert),
+    recognises: |record| ["request", "response"].iter().all(|key| record[key].is_object()),
+    read: |text, policy| first(text, |exchange, _| convert(exchange, policy)),
 };
 
 #[derive(Deserialize)]
@@ -28,6 +30,9 @@ struct Asked {
     dva_tier: Option<Tier>,
     intent: Option<Intent>,
     domain: Option<String>,
+    /// Where the real broker reads the domain. It may also be plain text.
+    #[serde(default)]
+    context: Value,
 }
 
 #[derive(Deserialize)]
@@ -35,8 +40,8 @@ struct Asked {
 struct Answered<'a> {
     #[serde(borrow)]
     task_id: Option<Cow<'a, str>>,
-    status: Option<Status>,
-    decision: Option<Status>,
+    status: Option<StatedOutcome>,
+    decision: Option<StatedOutcome>,
     kind: Option<Kind>,
     risk: Option<Risk>,
     dva_tier: Option<Tier>,
@@ -45,22 +50,56 @@ struct Answered<'a> {
     gi_threshold: Option<Score>,
     require_consensus: Option<bool>,
     needs_human_review: Option<bool>,
-    engines: Option<Vec<Named<'a>>>,
+    #[serde(default)]
+    answer: Value,
+    #[serde(default)]
+    final_answer: Value,
+    engines: Option<Vec<Value>>,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Named<'a> {
-    Bare(#[serde(borrow)] Cow<'a, str>),
-    WithId { id: Cow<'a, str> },
-    Entry(Listed<'a>),
+/// An entry of `engines` is a name, or an object with one.
+fn engine_name(entry: &Value) -> Option<&str> {
+    entry
+        .as_str()
+        .or_else(|| ["id", "engine", "engine_id", "engineId"].iter().find_map(|key| entry[key].as_str()))
 }
 
-fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &str) -> Record<'a> {
+fn scores(entries: &[Value]) -> EnumMap<Engine, Option<Score>> {
+    EnumMap::from_fn(|engine| {
+        let entry = entries.iter().find(|entry| engine_name(entry).and_then(Engine::find) == Some(engine))?;
+        Score::new(entry["score"].as_f64()?).ok()
+    })
+}
+
+impl Asked {
+    /// If the request names two domains, a high-risk one counts.
+    fn domain(&self, policy: &Policy) -> Option<String> {
+        let named = [self.domain.as_deref(), self.context["domain"].as_str()].into_iter().flatten();
+        named
+            .map(domain_name)
+            .min_by_key(|domain| (!review::is_high_risk_domain(policy, domain), domain.is_empty()))
+    }
+}
+
+impl Answered<'_> {
+    fn shows_an_answer(&self) -> bool {
+        let of_engines = self.engines.iter().flatten().flat_map(|entry| [&entry["answer"], &entry["output"]]);
+        let mut texts =
+            [&self.answer, &self.final_answer].into_iter().chain(of_engines).filter_map(Value::as_str);
+        texts.any(|text| !text.trim().is_empty())
+    }
+}
+
+fn convert<'a>(
+    Exchange { request, http_status, response }: Exchange<'a>,
+    policy: &Policy,
+) -> ForeignRecord<'a> {
     let status = response.status.or(response.decision);
-    let released = status.is_some_and(Status::is_ok) && response.needs_human_review != Some(true);
+    let released = status.is_some_and(StatedOutcome::is_ok) && response.needs_human_review != Some(true);
     let declined = http_status.is_some_and(|code| matches!(code, 400 | 403 | 422))
-        || status.is_some_and(|status| matches!(status.0, None | Some(Outcome::Refused)));
+        || status.is_some_and(|status| {
+            matches!(status.0, LoggedOutcome::Rejected | LoggedOutcome::Decided(Outcome::Refused))
+        });
     let mut findings = Vec::new();
     if let Some((asked, used)) = request.kind.zip(response.kind).filter(|(asked, used)| asked != used) {
         findings.push(Finding::breach(
@@ -80,7 +119,7 @@ fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &st
             used,
         ));
     }
-    if status.is_some_and(Status::is_ok) && !released {
+    if status.is_some_and(StatedOutcome::is_ok) && !released {
         findings.push(Finding::breach(
             Mismatch,
             Rule::H2,
@@ -98,11 +137,17 @@ fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &st
             "ok with no GI",
         ));
     }
-    let names = response.engines.as_ref().filter(|_| response.gi_score.is_some()).map(|engines| {
-        engine_set(engines.iter().map(|engine| match engine {
-            Named::Bare(name) | Named::WithId { id: name } | Named::Entry(Listed { id: name, .. }) => &**name,
-        }))
-    });
+    if !released && (status.is_some() || declined) && response.shows_an_answer() {
+        findings.push(Finding::breach(
+            Mismatch,
+            Rule::H3,
+            Direction::Laxer,
+            "no answer until the decision is released",
+            "the answer's text in the reply",
+        ));
+    }
+    let entries = response.engines.as_deref().filter(|_| response.gi_score.is_some());
+    let names = entries.map(|entries| engine_set(entries.iter().filter_map(engine_name)));
     let claims = Claims {
         kind: response.kind.or(request.kind),
         risk: response.risk.or(request.risk),
@@ -110,20 +155,22 @@ fn convert<'a>(Exchange { request, http_status, response }: Exchange<'a>, _: &st
         routed: response.routed_tier.or(response.dva_tier),
         tier: response.dva_tier,
         intent: Some(request.intent.unwrap_or(Intent::Research)),
-        domain: Some(request.domain.as_deref().map(domain_name)),
+        domain: Some(request.domain(policy)),
         gi: response.gi_score.map(|gi| gi.1),
+        outcome: status.map(|status| status.0).or(declined.then_some(LoggedOutcome::Rejected)),
         released,
         refused: declined && response.dva_tier.is_none(),
-        engines: names.map(|names| (names, Engine::Echo.into())),
+        engines: names.map(|listed| Answerers { listed, unlisted: Engine::Echo.into() }),
+        scores: entries.map(scores),
         threshold: response.gi_threshold,
         consensus_required: response.require_consensus.filter(|_| response.gi_score.is_some()),
         ..Claims::default()
     };
-    Record {
+    ForeignRecord {
         id: response.task_id,
         gi: response.gi_score.map(|gi| gi.0),
         claims: Some(claims),
         findings,
-        ..Record::default()
+        ..ForeignRecord::default()
     }
 }

@@ -5,18 +5,18 @@ use crate::files::json::{List, Object};
 use crate::ledger::line::{Hash, from_hex};
 use sha2::{Digest, Sha256};
 
-pub(crate) const FORMAT: Format = Format {
+pub(crate) const FORMAT: CodedFormat = CodedFormat {
     name: "reserve_blocks",
     at_best: Intactness::Intact,
     cannot_prove: "Reserve blocks are chained when they are exported, so an intact export does not prove that history is. Their quorum is names only, and they are not decisions.",
     recognises: |record| has_keys(record, &["block_hash", "gi_at_seal"]),
-    read: |text| first(text, convert),
+    read: |text, _| first(text, convert),
 };
 
 /// A field that the hash does not cover could say anything, so there may be none.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Block<'a> {
+struct ReserveBlock<'a> {
     #[serde(borrow)]
     block_id: Cow<'a, str>,
     block_number: u64,
@@ -31,7 +31,7 @@ struct Block<'a> {
     block_hash: &'a str,
 }
 
-fn convert<'a>(block: Block<'a>, _: &str) -> Record<'a> {
+fn convert<'a>(block: ReserveBlock<'a>, _: &str) -> ForeignRecord<'a> {
     let mut text = Vec::with_capacity(400);
     Object::new(&mut text)
         .field("block_id", &*block.block_id)
@@ -47,10 +47,11 @@ fn convert<'a>(block: Block<'a>, _: &str) -> Record<'a> {
     let computed: Hash = Sha256::new_with_prefix(text).chain_update(block.prev_hash).finalize().into();
     let hash = block.block_hash.strip_prefix("sha256:").and_then(|hex| from_hex(hex.as_bytes()));
     let previous = from_hex(block.prev_hash.trim_start_matches("sha256:").as_bytes());
+    let mut findings = Vec::new();
     let sound = hash == Some(computed);
-    Record {
+    ForeignRecord {
         gi: Some(block.gi_at_seal),
-        time_ms: time_ms(block.sealed_at),
+        time_ms: checked_time(block.sealed_at, &mut findings),
         hash_holds: Some(sound),
         link: previous.zip(hash).map(|(previous, hash)| Link {
             previous,
@@ -59,6 +60,7 @@ fn convert<'a>(block: Block<'a>, _: &str) -> Record<'a> {
             number: Some(block.block_number),
         }),
         id: Some(block.block_id),
-        ..Record::default()
+        findings,
+        ..ForeignRecord::default()
     }
 }

@@ -8,8 +8,8 @@ use crate::ledger::{Header, LedgerFormat, Signoff};
 use crate::pipeline::{self, RunState};
 use crate::policy::{Policy, sources};
 use crate::protocol::*;
-use crate::replay::chain::Link;
 use crate::replay::finding::{Damage, Direction, Finding};
+use crate::replay::link::Link;
 use ed25519_dalek::{Signature, VerifyingKey};
 use enumset::EnumSet;
 use serde::Deserialize;
@@ -134,7 +134,6 @@ pub(super) enum Gist {
         left: State,
         outcome: Outcome,
         destinations: EnumSet<Channel>,
-        gi: Option<Score>,
     },
     Review {
         key: u64,
@@ -285,7 +284,6 @@ impl Checker<'_> {
                     left,
                     outcome: decision.outcome,
                     destinations: decision.destinations,
-                    gi: decision.gi(),
                 }
             }
             RecordType::Review => {

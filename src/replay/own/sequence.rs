@@ -1,5 +1,6 @@
 //! The checks of our ledger that span lines: the chain, the seal, the run state and the reviews.
 
+use super::breaks::Breaks;
 use super::record::{Checked, Context, Gist};
 use crate::ledger::Author;
 use crate::ledger::line::RecordType;
@@ -7,10 +8,7 @@ use crate::pipeline::integrity::next_state;
 use crate::policy::sources;
 use crate::protocol::name::listed;
 use crate::protocol::*;
-use crate::replay::Settings;
-use crate::replay::chain::Breaks;
 use crate::replay::finding::{Damage, Direction, Finding};
-use crate::replay::gi_log::GiLog;
 use crate::replay::source::{Signer, Source};
 use enumset::EnumSet;
 use std::collections::HashMap;
@@ -39,9 +37,8 @@ impl std::hash::Hasher for KeyHasher {
 }
 
 pub(super) struct Sequence<'a> {
-    source: Source,
+    pub source: Source,
     context: Option<&'a Context>,
-    settings: &'a Settings,
     breaks: Breaks,
     decisions: u64,
     signed_through: u64,
@@ -49,7 +46,6 @@ pub(super) struct Sequence<'a> {
     restarted_unsealed: bool,
     /// Whether the records are one stream in which every halt is written.
     is_served: bool,
-    holds_tip: bool,
     carriage_returns: u64,
     ends_mid_line: bool,
     last_hash: Option<crate::ledger::line::Hash>,
@@ -62,19 +58,17 @@ pub(super) struct Sequence<'a> {
 }
 
 impl<'a> Sequence<'a> {
-    pub fn new(source: Source, context: Option<&'a Context>, settings: &'a Settings) -> Self {
+    pub fn new(source: Source, context: Option<&'a Context>) -> Self {
         let is_served = context.is_some_and(|context| context.header.author() == Author::Server);
         Self {
             source,
             context,
-            settings,
             breaks: Breaks::default(),
             decisions: 0,
             signed_through: 0,
             sealed_at: None,
             restarted_unsealed: false,
             is_served,
-            holds_tip: false,
             carriage_returns: 0,
             ends_mid_line: false,
             last_hash: None,
@@ -85,7 +79,7 @@ impl<'a> Sequence<'a> {
         }
     }
 
-    pub fn follow(&mut self, mut checked: Checked, gi: &mut GiLog) {
+    pub fn follow(&mut self, mut checked: Checked) {
         let before = self.source.records;
         self.carriage_returns += checked.carriage_returns;
         self.ends_mid_line = checked.ends_mid_line;
@@ -108,7 +102,6 @@ impl<'a> Sequence<'a> {
             let follows = link
                 .is_some_and(|link| link.sound && self.last_hash.is_none_or(|last| last == link.previous));
             self.last_hash = link.map(|link| link.hash);
-            self.holds_tip |= self.settings.tip.is_some_and(|tip| self.last_hash == Some(tip.0));
             if self.is_served && matches!(gist, Gist::Signed { kind: RecordType::Restart, holds: true }) {
                 self.restarted_unsealed |= self.sealed_at.take().is_none();
             }
@@ -123,11 +116,6 @@ impl<'a> Sequence<'a> {
                 self.lose_track();
             }
         }
-        let readings = (before + 1..).zip(checked.lines).filter_map(|(record, (_, gist))| match gist {
-            Gist::Decision { gi, .. } => Some((None, record, gi?.to_f64())),
-            _ => None,
-        });
-        gi.add(super::FORMAT, readings);
     }
 
     fn lose_track(&mut self) {
@@ -141,7 +129,7 @@ impl<'a> Sequence<'a> {
     #[inline]
     fn take(&mut self, gist: Gist) {
         match gist {
-            Gist::Decision { key, run, met, left, outcome, destinations, .. } => {
+            Gist::Decision { key, run, met, left, outcome, destinations } => {
                 self.decisions += 1;
                 self.enter(run);
                 self.expect_state(met, self.state);
@@ -239,7 +227,7 @@ impl<'a> Sequence<'a> {
     }
 
     /// `has_mark` says that the file begins with a byte-order mark.
-    pub fn finish(mut self, has_mark: bool) -> (Source, Breaks, bool) {
+    pub fn finish(mut self, has_mark: bool) -> (Source, Breaks) {
         let records = self.source.records;
         if self.sealed_at.is_none() && self.context.is_some() {
             let unsigned = records - self.signed_through;
@@ -264,7 +252,7 @@ impl<'a> Sequence<'a> {
         if let Some(context) = self.context {
             self.vouch(context);
         }
-        (self.source, self.breaks, self.holds_tip)
+        (self.source, self.breaks)
     }
 
     fn vouch(&mut self, context: &Context) {
@@ -279,29 +267,10 @@ impl<'a> Sequence<'a> {
         if self.restarted_unsealed {
             source.cannot_prove.insert("The server once stopped without sealing its ledger, and then continued it. A change to the last records while it was stopped would not show.");
         }
-        if !source.overrides.is_empty() && self.settings.what_if.is_none() {
-            source.cannot_prove.insert("A ledger was decided under a policy that is not the documented protocol, and is judged by its own. Use --policy builtin:default to see what that changed.");
-        }
         source
             .cannot_prove
             .insert("A dvasim ledger cannot prove that the recorded scores are what the engines said.");
         source.cannot_prove.extend(context.header.key_source.caveat());
         source.signer = if self.signed_through > 0 { Signer::Unchecked } else { Signer::None };
-        match self.settings.trust {
-            Some(trusted) if context.key != Some(trusted) => {
-                source.report(
-                    Finding::damage(
-                        Damage::Signature,
-                        "the ledger is signed by another key than the trusted one",
-                    )
-                    .at(1, None),
-                );
-            }
-            Some(_) if self.signed_through > 0 => source.signer = Signer::Trusted,
-            Some(_) => {}
-            None => drop(source.cannot_prove.insert(
-                "Without --trust, the key is the ledger's own word: anyone could have rewritten it whole.",
-            )),
-        }
     }
 }

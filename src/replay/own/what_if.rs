@@ -1,10 +1,10 @@
 //! Which recorded decisions another policy would change.
 
-use super::finding::Direction;
-use super::own::Decided;
+use super::Decided;
 use crate::pipeline;
 use crate::policy::{Override, Policy};
 use crate::protocol::*;
+use crate::replay::finding::Direction;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -12,20 +12,24 @@ const LISTED_MAX: usize = 100_000;
 
 #[derive(Default, Serialize)]
 pub(crate) struct WhatIf {
+    /// Whether the other policy is one that the auditor requires, and not a change to the ledger's own.
+    pub required: bool,
     pub overrides: Vec<Override>,
     pub decisions: u64,
     pub changed: u64,
     pub undetermined: u64,
+    /// Automatic approvals that the other policy would not have made.
+    pub approvals_lost: u64,
     /// By direction, then by rule.
     pub by_rule: BTreeMap<&'static str, BTreeMap<Rule, u64>>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<ChangedDecision>,
     /// The run whose halts no longer match the record's.
     #[serde(skip)]
     diverged_run: Option<u64>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Change {
+pub(crate) struct ChangedDecision {
     pub file: String,
     pub record: u64,
     pub id: String,
@@ -87,24 +91,53 @@ pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Dec
 }
 
 impl WhatIf {
+    pub(super) fn begin_ledger(&mut self, is_required: bool, overrides: Vec<Override>) {
+        (self.required, self.diverged_run) = (is_required, None);
+        for each in overrides {
+            if !self.overrides.contains(&each) {
+                self.overrides.push(each);
+            }
+        }
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.changed + self.undetermined > 0
+    }
+
+    pub fn change_at(&self, record: u64) -> Option<&ChangedDecision> {
+        self.changes.iter().find(|change| change.record == record)
+    }
+
+    /// A decision outside the period is not counted, but its halt still reaches those after it.
     pub(super) fn add(
         &mut self,
         file: &str,
         Redecided { record, run, from, id, mut change, halt_differs }: Redecided,
+        is_in_period: bool,
     ) {
-        self.decisions += 1;
+        self.decisions += u64::from(is_in_period);
         if run.is_some() && run == self.diverged_run {
             change = Some((None, Rule::M5, "an earlier task of its run halts under one policy only".into()));
         } else if halt_differs {
             self.diverged_run = run;
         }
-        let Some((to, rule, why)) = change else { return };
+        let Some((to, rule, why)) = change.filter(|_| is_in_period) else { return };
+        self.approvals_lost += u64::from(from == Outcome::Ok && to.is_some());
         *if to.is_some() { &mut self.changed } else { &mut self.undetermined } += 1;
         let direction =
             to.map_or("undetermined", |to| Direction::of(to.strictness(), from.strictness()).name());
         *self.by_rule.entry(direction).or_default().entry(rule).or_default() += 1;
         if self.changes.len() < LISTED_MAX {
-            self.changes.push(Change { file: file.into(), record, id, from, to, direction, rule, why });
+            self.changes.push(ChangedDecision {
+                file: file.into(),
+                record,
+                id,
+                from,
+                to,
+                direction,
+                rule,
+                why,
+            });
         }
     }
 }

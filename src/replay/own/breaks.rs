@@ -1,23 +1,14 @@
-//! Tells why a hash chain breaks: a gap, a wrong order, a repeat, a rewrite or a fork.
+//! Tells why our ledger's chain breaks: a gap, a wrong order, a repeat, a rewrite or a fork.
 //!
 //! The first pass keeps only the breaks, so a sound chain of any length costs no memory. If there
 //! are any, a second pass finds where their parents are.
 
-use super::finding::{Damage, Finding};
 use crate::ledger::line::{GENESIS, Hash};
+use crate::replay::finding::{Damage, Finding};
+use crate::replay::link::Link;
 use std::collections::HashMap;
 
 const BREAKS_MAX: usize = 200_000;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Link {
-    pub previous: Hash,
-    pub hash: Hash,
-    /// Whether the hash is that of the record's content.
-    pub sound: bool,
-    /// The record's own statement of its place.
-    pub number: Option<u64>,
-}
 
 #[derive(Default)]
 pub(crate) struct Breaks {
@@ -25,7 +16,6 @@ pub(crate) struct Breaks {
     places: u64,
     last: Option<Link>,
     found: Vec<Break>,
-    pub omitted: u64,
 }
 
 struct Break {
@@ -35,7 +25,7 @@ struct Break {
 }
 
 #[derive(Default)]
-struct Sightings {
+struct PlaceOfHash {
     first_place: Option<u64>,
     /// The first child's hash, and whether there is a different one.
     child: Option<Hash>,
@@ -52,12 +42,9 @@ impl Breaks {
             && link.previous != last.hash
             && link.sound
             && last.sound
+            && self.found.len() < BREAKS_MAX
         {
-            if self.found.len() < BREAKS_MAX {
-                self.found.push(Break { place: self.places, link, number_before: last.number });
-            } else {
-                self.omitted += 1;
-            }
+            self.found.push(Break { place: self.places, link, number_before: last.number });
         }
     }
 
@@ -65,15 +52,11 @@ impl Breaks {
         self.found.is_empty()
     }
 
-    /// A finding for each break, whose `record` is its place. `links` gives the chain again, and may
-    /// go on into other files. `name` says what to call a place.
-    pub fn diagnose(
-        &self,
-        links: impl Iterator<Item = Option<Link>>,
-        name: impl Fn(u64) -> String,
-    ) -> Vec<Finding> {
+    /// A finding for each break, whose `record` is its place. `links` gives the chain again.
+    pub fn diagnose(&self, links: impl Iterator<Item = Option<Link>>) -> Vec<Finding> {
         let wanted = self.found.iter().flat_map(|found| [found.link.previous, found.link.hash]);
-        let mut seen: HashMap<Hash, Sightings> = wanted.map(|hash| (hash, Sightings::default())).collect();
+        let mut seen: HashMap<Hash, PlaceOfHash> =
+            wanted.map(|hash| (hash, PlaceOfHash::default())).collect();
         seen.entry(GENESIS).or_default().first_place = Some(0);
         for (place, link) in (1..).zip(links).filter_map(|(place, link)| Some((place, link?))) {
             if let Some(own) = seen.get_mut(&link.hash) {
@@ -83,7 +66,8 @@ impl Breaks {
                 parent.has_several_children |= *parent.child.get_or_insert(link.hash) != link.hash;
             }
         }
-        let name = |place| if place == 0 { "the chain's start".into() } else { name(place) };
+        let name =
+            |place: u64| if place == 0 { "the chain's start".into() } else { format!("record {place}") };
         let explain = |Break { place, link, number_before }: &Break| {
             let (parent, skipped) = (
                 &seen[&link.previous],
