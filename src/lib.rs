@@ -23,7 +23,9 @@
 // The command is the only caller of much that the light library shares a file with.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+pub mod compare;
 mod error;
+pub mod explore;
 mod files;
 mod job;
 mod layers;
@@ -32,6 +34,7 @@ mod pipeline;
 mod policy;
 mod protocol;
 mod scenario;
+mod search;
 mod sim;
 mod stats;
 pub mod suite;
@@ -46,10 +49,6 @@ pub mod certificate;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "cli")]
-pub mod compare;
-#[cfg(feature = "cli")]
-pub mod explore;
 #[cfg(feature = "cli")]
 pub mod label;
 #[cfg(feature = "cli")]

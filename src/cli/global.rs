@@ -100,16 +100,10 @@ pub(super) fn variables() -> Vec<(String, String)> {
         .collect()
 }
 
-fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=./:,".contains(c));
-    if is_plain { word.into() } else { shlex::try_quote(word).map_or_else(|_| word.into(), Into::into) }
-}
-
 impl Global {
     /// A command to paste, with the variables that are in force.
     pub fn command_line(&self, words: impl IntoIterator<Item = String>) -> String {
-        let variables = self.caller.variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
-        variables.chain(["dvasim".into()]).chain(words.into_iter().map(|word| quoted(&word))).join(" ")
+        crate::words::command_line(&self.caller.variables, words)
     }
 
     /// This command, less whatever cannot change its result.
@@ -160,6 +154,23 @@ impl Global {
         }
     }
 
+    /// Fails if `--set`, `--seed` or `--decisions` sets one of these keys, or a key within one.
+    pub fn refuse_settings(&self, keys: &[&str], because: &str) -> Result<()> {
+        let within = |key: &str| format!("{}.", full_key(key).to_lowercase());
+        let set = self.settings.iter().map(|(key, _)| (format!("--set {key}"), key.as_str()));
+        let flags = [("seed", self.seed), ("decisions", self.decisions)];
+        let flags = flags.into_iter().filter_map(|(key, value)| value.and(Some((format!("--{key}"), key))));
+        match set
+            .chain(flags)
+            .find(|(_, given)| keys.iter().any(|key| within(given).starts_with(&within(key))))
+        {
+            Some((option, _)) => {
+                Err(Error::new(format!("{option} has no effect, because {because}")).fix("leave it out"))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn watch(&self) -> &Watch {
         &self.caller.watch
     }
@@ -184,13 +195,5 @@ impl Global {
     /// The named scenario, or the built-in one, with everything laid over it.
     pub fn scenario(&self, path: Option<&Path>) -> Result<Scenario> {
         Scenario::open(path, &self.overlay())
-    }
-
-    /// The flags that give another command the same scenario.
-    pub fn flags(&self) -> Vec<String> {
-        let policy = self.policy.iter().map(|path| ("--policy", path.display().to_string()));
-        let settings = self.settings.iter().map(|(key, value)| ("--set", format!("{key}={value}")));
-        let seed = self.seed.map(|seed| ("--seed", seed.to_string()));
-        policy.chain(settings).chain(seed).flat_map(|(flag, value)| [flag.into(), value]).collect()
     }
 }

@@ -1,11 +1,10 @@
 //! `dvasim sweep`.
 
-use super::Status;
-use super::options::Global;
-use super::output::{self, with_progress};
+use super::Finished;
+use super::compare::UNREAD_BY_DECISIONS;
+use super::global::{Global, Shared};
 use crate::error::Result;
-use crate::report::sweep as report;
-use crate::research::sweep::{Axis, sweep};
+use crate::research::sweep::{Axis, Options, sweep};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -20,22 +19,14 @@ pub(super) struct Args {
     out: Option<PathBuf>,
 }
 
-pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
-    let scenario = global.scenario(args.scenario.as_deref())?;
-    let cells = with_progress(&scenario, None, || sweep(&scenario, &args.axes))?;
-    args.out.iter().try_for_each(|out| {
-        report::bundle(&args.axes, &cells, &global.recipe(scenario.overrides()))?.write(out)
-    })?;
-    let written = args.out.as_ref().map_or("Use --out DIR for curves and heat maps.".into(), |out| {
-        format!("Report: {}", out.join("report.html").display())
-    });
-    let text = || {
-        vec![report::table(&args.axes, &cells).to_string(), output::overrides(&scenario.overrides()), written]
-    };
-    global
-        .show(
-            &serde_json::json!({"axes": args.axes, "cells": cells, "overrides": scenario.overrides()}),
-            text,
-        )
-        .map(|()| Status::Fine)
+pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
+    if args.out.is_none() {
+        global.refuse(&[Shared::Force], "nothing is written without --out")?;
+    }
+    global.refuse_settings(&UNREAD_BY_DECISIONS, "no decision depends on it")?;
+    let varied: Vec<_> = args.axes.iter().map(|axis| axis.key.as_str()).collect();
+    global.refuse_settings(&varied, "--vary replaces it")?;
+    let options = Options { axes: args.axes.clone(), command: global.repeatable() };
+    let found = sweep(&global.scenario(args.scenario.as_deref())?, &options, global.watch())?;
+    Ok(Finished::job(found, args.out.clone()))
 }

@@ -1,30 +1,24 @@
 //! `dvasim test`.
 
-use super::Status;
-use super::options::Global;
-use super::output;
-use crate::error::Result;
-use crate::protocol::Rule;
-use crate::protocol::name::listed;
+use super::Finished;
+use super::global::{Global, Shared};
+use crate::error::{Error, Result};
+use crate::job::JobResult;
 use crate::report::junit::{self, Verdict};
-use crate::suite::{self, Failure, TestResult};
-use enumset::EnumSet;
-use itertools::Itertools;
-use rayon::prelude::*;
-use serde_json::json;
-use std::path::PathBuf;
-
-/// One change can break many steps in the same way.
-const FAILURES_SHOWN_MAX: usize = 3;
+use crate::suite::{self, Options, SuiteResult, TestResult};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Scenario files, and folders of them
     #[arg(required = true)]
     paths: Vec<PathBuf>,
-    /// Accept new and changed snapshots
+    /// Accept new and changed snapshots, and delete those that nothing uses
     #[arg(long)]
     update: bool,
+    /// Show every difference from the snapshots, in place of a summary
+    #[arg(long)]
+    diff: bool,
     /// Run only the scenarios whose path contains this text
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
@@ -36,85 +30,48 @@ pub(super) struct Args {
     require_coverage: bool,
 }
 
-pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
-    let (mut paths, overlay) = (suite::discover(&args.paths)?, global.overlay());
-    let found = paths.len();
-    paths.retain(|path| args.filter.as_ref().is_none_or(|text| path.to_string_lossy().contains(text)));
-    let results: Vec<_> = paths.par_iter().map(|path| suite::run_test(path, &overlay, args.update)).collect();
-    let results: Vec<TestResult> = results.into_iter().collect::<Result<_>>()?;
-
-    let switched_on =
-        results.iter().fold(EnumSet::empty(), |all, result| all | result.scenario.policy().hardening_rules());
-    let rules: EnumSet<Rule> = EnumSet::<Rule>::all()
-        .iter()
-        .filter(|rule| !rule.is_hardening() || switched_on.contains(*rule))
-        .collect();
-    let missed = results.iter().fold(rules, |missed, result| missed - result.exercised);
-    let mut cases =
-        results.iter().map(|result| (result.scenario.name.clone(), describe(result, global))).collect_vec();
-    if results.is_empty() {
-        let cause = if found == 0 {
-            "no scenario was found".into()
-        } else {
-            format!("the filter matches none of the {found} scenarios")
-        };
-        cases.push(("suite".into(), Some(cause)));
-    } else if args.require_coverage && !missed.is_empty() {
-        cases.push(("rule coverage".into(), Some(format!("never exercised: {}", listed(missed)))));
-    }
+pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
+    global.guard().reading(&args.paths).check_all(&args.junit)?;
+    let outcome = test(args, global);
     if let Some(path) = &args.junit {
-        let verdicts = cases
-            .iter()
-            .map(|(name, failure)| (name.as_str(), failure.clone().map_or(Verdict::Passed, Verdict::Failed)));
-        crate::files::write_whole(path, junit::xml("dvasim test", verdicts))?;
+        write_junit(path, &outcome, global)?;
     }
-
-    let failed = cases.iter().filter(|(_, failure)| failure.is_some()).count();
-    let updated =
-        results.iter().filter(|result| result.updated).map(|result| &result.scenario.name).collect_vec();
-    let tests = cases
-        .iter()
-        .map(|(name, failure)| json!({"name": name, "passed": failure.is_none(), "failure": failure}))
-        .collect_vec();
-    let overrides = global.scenario(None).map(|base| base.overrides()).unwrap_or_default();
-    let json = json!({"passed": cases.len() - failed, "failed": failed, "tests": tests, "updated": updated, "rules_not_exercised": missed, "overrides": overrides});
-    global.show(&json, || {
-        let failures = cases.iter().filter_map(|(name, failure)| {
-            Some(format!(
-                "FAILED {name}\n{}",
-                failure.as_ref()?.lines().map(|line| format!("  {line}")).join("\n")
-            ))
-        });
-        let unexercised =
-            if missed.is_empty() { String::new() } else { format!("; never exercised: {}", listed(missed)) };
-        let totals = format!(
-            "Rule coverage: {} of {}{unexercised}\n{} passed, {failed} failed",
-            (rules - missed).len(),
-            rules.len(),
-            cases.len() - failed
-        );
-        failures
-            .chain([output::list("Snapshots written:", &updated), output::overrides(&overrides), totals])
-            .collect()
-    })?;
-    Ok(Status::fine_if(failed == 0))
+    let result = outcome?;
+    let mut errors = result.tests.iter().filter_map(|test| test.error.clone());
+    match errors.next() {
+        None => Ok(Finished::job(result, None)),
+        Some(first) => Err(errors.fold(first, |all, next| Error::new(format!("{all}\nerror: {next}")))),
+    }
 }
 
-/// A test's failures, each with a command that shows its task. `None` if it passed.
-fn describe(TestResult { scenario, failures, .. }: &TestResult, global: &Global) -> Option<String> {
-    let failure = |Failure { message, task }: &Failure| {
-        let name = scenario.name.clone();
-        let words = task.map_or(vec!["test".into(), name.clone()], |id| {
-            crate::report::row!["run", name, "--trace", "--run", id.run + 1, "--step", id.step]
-        });
-        format!("{message}\nto see it: {}", global.command_line(words.into_iter().chain(global.flags())))
+fn test(args: &Args, global: &Global) -> Result<SuiteResult> {
+    if !args.update && args.junit.is_none() {
+        global.refuse(&[Shared::Force], "nothing is written without --update or --junit")?;
+    }
+    global.refuse_settings(&["description", "learn"], "no test depends on it")?;
+    let options = Options {
+        overlay: global.overlay(),
+        update: args.update,
+        force: global.force,
+        filter: args.filter.clone(),
+        require_coverage: args.require_coverage,
+        diff: args.diff,
     };
-    let more = failures
-        .len()
-        .checked_sub(FAILURES_SHOWN_MAX + 1)
-        .map(|more| format!("and {} more failures", more + 1));
-    let overrides = scenario.overrides().into_iter().map(|each| format!("override: {each}"));
-    (!failures.is_empty()).then(|| {
-        failures.iter().take(FAILURES_SHOWN_MAX).map(failure).chain(more).chain(overrides).join("\n")
-    })
+    suite::test(&args.paths, &options, global.watch())
+}
+
+/// A suite that could not run is written too, so that no earlier green file is left for CI to show.
+fn write_junit(path: &Path, outcome: &Result<SuiteResult>, global: &Global) -> Result<()> {
+    let verdict = |test: &TestResult| match (&test.error, &test.failure) {
+        (Some(error), _) => Verdict::Error(error.to_string()),
+        (None, Some(failure)) => Verdict::Failed(failure.clone()),
+        (None, None) => Verdict::Passed,
+    };
+    let (cases, inputs) = match outcome {
+        Ok(result) => {
+            (result.tests.iter().map(|test| (&*test.name, verdict(test))).collect(), result.inputs())
+        }
+        Err(error) => (vec![("suite", Verdict::Error(error.to_string()))], Vec::new()),
+    };
+    global.guard().reading(inputs).write(path, junit::xml("dvasim test", cases))
 }

@@ -1,139 +1,65 @@
 //! Hunts for the ways in which a policy lets the wrong thing through.
 
-mod finding;
+mod exhaustive;
 mod pairs;
-mod search;
-mod shrink;
+mod promises;
+mod result;
 mod space;
 mod swarm;
+mod weak_spot;
 
-pub(crate) use finding::Finding;
+pub use result::{Bounds, Exploration, IdleRule};
+pub use weak_spot::WeakSpot;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::job::Watch;
 use crate::policy::Policy;
-use crate::protocol::{Name, Reason, Rule, Tier};
 use crate::scenario::Scenario;
-use crate::scenario::condition::Observed;
-use crate::scenario::spec::Property;
-use crate::suite::safety::Safety;
-use serde::Serialize;
+use crate::search::names;
+use promises::{Broken, Promises};
+use space::Space;
+use std::path::PathBuf;
 
-#[derive(Serialize)]
-pub(crate) struct Exploration {
-    pub cases: u64,
+/// How to explore.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A file of the ids of findings that are known, one a line. They do not fail the job.
+    pub accept: Option<PathBuf>,
+    /// How many seeded runs over time to try.
     pub swarm_runs: u64,
-    pub findings: Vec<Finding>,
-    /// Reasons that never held a searched case by themselves.
-    pub idle_rules: Vec<Idle>,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Idle {
-    pub rule: Rule,
-    pub reason: Reason,
-    pub tier: Option<Tier>,
-    pub message: String,
-}
-
-/// What one task can break by itself.
-struct Promises<'a> {
-    /// The documented protocol, whose promises a policy is held to.
-    standard: Policy,
-    own: &'a [Property],
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Broken {
-    Safety(Safety),
-    /// An index into the user's properties.
-    Own(usize),
-}
-
-impl Promises<'_> {
-    #[inline]
-    fn is_broken(&self, broken: Broken, seen: &Observed) -> bool {
-        match broken {
-            Broken::Safety(safety) => safety.is_broken(&self.standard, seen),
-            Broken::Own(index) => self.own[index]
-                .always
-                .as_ref()
-                .is_some_and(|always| self.own[index].applies(seen) && !always.holds(seen)),
-        }
-    }
-
-    fn broken_by(&self, seen: &Observed) -> impl Iterator<Item = Broken> {
-        let all = Safety::ALL.iter().copied().map(Broken::Safety).chain((0..self.own.len()).map(Broken::Own));
-        all.filter(|broken| self.is_broken(*broken, seen))
-    }
-
-    /// Adds the properties that this task shows to be more than empty words.
-    fn witness(&self, seen: &Observed, witnessed: &mut Vec<usize>) {
-        for (index, property) in self.own.iter().enumerate() {
-            if !witnessed.contains(&index)
-                && property.applies(seen)
-                && property.sometimes.as_ref().is_none_or(|sometimes| sometimes.holds(seen))
-            {
-                witnessed.push(index);
-            }
-        }
-    }
-
-    fn name(&self, broken: Broken) -> String {
-        match broken {
-            Broken::Safety(safety) => safety.to_string(),
-            Broken::Own(index) => self.own[index].name.clone(),
-        }
-    }
-
-    /// Also a file's name, so a user's words are cut down to letters and digits.
-    fn id(&self, broken: Broken) -> String {
-        let slug = |name: &str| {
-            name.to_lowercase()
-                .chars()
-                .map(|c| if c.is_alphanumeric() { c } else { '_' })
-                .take(50)
-                .collect::<String>()
-        };
-        let Broken::Own(index) = broken else { return format!("safety-{}", self.name(broken)) };
-        let own = slug(&self.own[index].name);
-        format!(
-            "property-{own}{}",
-            "_".repeat(self.own[..index].iter().filter(|earlier| slug(&earlier.name) == own).count())
-        )
-    }
-
-    fn rule(&self, broken: Broken) -> Option<Rule> {
-        if let Broken::Safety(safety) = broken { Some(safety.rule()) } else { None }
-    }
-
-    fn sentence(&self, broken: Broken, seen: &Observed) -> String {
-        let task = crate::trace::headline(&seen.case, &seen.decision);
-        match broken {
-            Broken::Safety(safety) => format!(
-                "\"{}\" is broken by {task}, with GI {}.",
-                safety.promise(),
-                crate::protocol::name::listed(seen.decision.gi())
-            ),
-            Broken::Own(index) => format!(
-                "\"{}\" is broken by {task} ({}).",
-                self.own[index].name,
-                self.own[index].condition().misses(seen).join("; ")
-            ),
-        }
+impl Default for Options {
+    fn default() -> Self {
+        Self { accept: None, swarm_runs: 300 }
     }
 }
 
-/// The scenario gives the policy, the user's own properties, and the world of the swarm's runs.
-pub(crate) fn explore(scenario: &Scenario, swarm_runs: u64) -> Result<Exploration> {
-    let promises = Promises { standard: Policy::default(), own: &scenario.spec.properties };
-    let search::Searched { cases, mut findings, idle, witnessed } =
-        search::search(scenario.policy(), &promises);
-    let (over_time, also_witnessed) = swarm::swarm(scenario, &promises, swarm_runs, &findings)?;
+/// Searches a scenario's policy. The scenario also gives properties of your own, and the world of the runs over time.
+pub fn explore(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Exploration> {
+    let accepted = options.accept.as_deref().map(files::read_list).transpose()?.unwrap_or_default();
+    let accepted: Vec<_> = accepted.into_iter().map(|(_, id)| id).collect();
+    let (policy, own) = (scenario.policy(), &scenario.spec.properties);
+    if let Some(idle) = own.iter().find_map(crate::suite::vacuity) {
+        return Err(Error::new(idle.message).in_file(&scenario.name));
+    }
+    let promises = Promises { standard: Policy::default(), own };
+    let conditions = own.iter().flat_map(|property| property.when.iter().chain([property.condition()]));
+    let space = Space::new(
+        policy,
+        &promises.standard,
+        conditions.flat_map(|condition| condition.domains()).collect(),
+    );
+
+    let searched = exhaustive::search(policy, &space, &promises, watch)?;
+    let mut findings = searched.findings;
+    let (over_time, witnessed) =
+        swarm::swarm(&scenario.watched(watch), &promises, options.swarm_runs, &findings)?;
     findings.extend(over_time);
-    let unmet = (0..promises.own.len())
-        .filter(|index| !witnessed.contains(index) && !also_witnessed.contains(index))
-        .map(Broken::Own);
-    findings.extend(unmet.map(|broken| Finding {
+    let unmet =
+        (0..own.len()).filter(|index| !searched.witnessed.contains(index) && !witnessed.contains(index));
+    findings.extend(unmet.map(Broken::Own).map(|broken| WeakSpot {
         id: promises.id(broken),
         property: promises.name(broken),
         message: format!("\"{}\" was met by no case and no run.", promises.name(broken)),
@@ -142,5 +68,31 @@ pub(crate) fn explore(scenario: &Scenario, swarm_runs: u64) -> Result<Exploratio
         needs_state: false,
         scenario: None,
     }));
-    Ok(Exploration { cases, swarm_runs, findings, idle_rules: idle })
+
+    let ids: Vec<_> = findings.iter().map(|finding| finding.id.clone()).collect();
+    Ok(Exploration {
+        cases: searched.cases,
+        swarm_runs: options.swarm_runs,
+        bounds: bounds(scenario, &space),
+        findings,
+        idle_rules: searched.idle,
+        new: ids.iter().filter(|id| !accepted.contains(id)).cloned().collect(),
+        no_longer_found: accepted.into_iter().filter(|id| !ids.contains(id)).collect(),
+        overrides: scenario.overrides(),
+        inputs: scenario.files().into_iter().chain(options.accept.clone()).collect(),
+        folder: None,
+    })
+}
+
+fn bounds(scenario: &Scenario, space: &Space) -> Bounds {
+    let policy = scenario.policy();
+    Bounds {
+        kinds: names::kinds(policy).into_iter().map(|kind| names::kind_name(policy, kind).into()).collect(),
+        origins: space.origins.len(),
+        domains: space.domain_names.iter().map(|name| (*name).into()).collect(),
+        engines: space.engines.iter().map(|engine| names::engine_name(policy, engine).into()).collect(),
+        every_combination_of_engines: space.engines.len() <= space::ENGINES_IN_FULL_MAX,
+        scores: space.levels.clone(),
+        steps_per_run: swarm::steps_per_run(scenario),
+    }
 }

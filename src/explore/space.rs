@@ -1,140 +1,218 @@
-//! The cases that are searched: every origin, crossed with three sweeps of everything else.
+//! The cases that are searched: every origin, crossed with sweeps of everything else.
 
-use crate::pipeline::routing;
 use crate::policy::Policy;
 use crate::protocol::*;
+use crate::search::{self, answered_with, decide, domain_settings, mishaps, names, subsets};
 use enum_map::EnumMap;
-use enumset::{EnumSet, EnumSetType};
+use enumset::EnumSet;
 use itertools::{Itertools, iproduct};
+use std::collections::{BTreeSet, HashSet};
 
-/// Every request that the policy accepts, and every signal.
-pub(super) fn origins(policy: &Policy) -> Vec<Origin> {
-    let tiers = [None].into_iter().chain(Tier::ALL.iter().copied().map(Some));
-    let requests = iproduct!(Kind::ALL, Risk::ALL, tiers, Intent::ALL);
-    let requests = requests.map(|(kind, risk, tier, intent)| {
-        Origin::Request(Request { kind: *kind, risk: *risk, tier, intent: *intent })
-    });
-    let signals = iproduct!(Risk::ALL, Confidence::ALL).map(|(severity, confidence)| {
-        Origin::Signal(Signal { severity: *severity, confidence: *confidence })
-    });
-    requests.chain(signals).filter(|origin| routing::route(policy, *origin).is_some()).collect()
-}
-
-fn subsets<T: EnumSetType>() -> impl Iterator<Item = EnumSet<T>> + Clone {
-    (0..1 << EnumSet::<T>::variant_count()).map(EnumSet::from_u32_truncated)
-}
+/// With more engines than this, their combinations are too many to try for every origin.
+pub(super) const ENGINES_IN_FULL_MAX: usize = 5;
+/// How many of them are low or down at once, for the origins that do not get every combination.
+pub(super) const FEW_ENGINES: usize = 2;
 
 fn on_and_under(boundaries: impl IntoIterator<Item = Score>) -> Vec<Score> {
-    boundaries
-        .into_iter()
-        .flat_map(|boundary| [boundary, boundary.minus(Score::STEP)])
-        .sorted()
-        .dedup()
-        .collect()
+    let scores = boundaries.into_iter().flat_map(|boundary| [boundary, boundary.minus(Score::STEP)]);
+    scores.sorted().dedup().collect()
+}
+
+/// Which engines are down, and which give a low score. The rest give a high one.
+#[derive(Clone, Copy)]
+struct Pattern {
+    down: EnumSet<Engine>,
+    low: EnumSet<Engine>,
+}
+
+/// A domain that stands for all those with the same settings.
+struct Domain<'a> {
+    name: &'a str,
+    /// Scores on and just under its own thresholds.
+    levels: Vec<Score>,
+    /// A property of the user's names it.
+    is_asked_about: bool,
 }
 
 pub(super) struct Space<'a> {
     policy: &'a Policy,
+    standard: &'a Policy,
+    pub engines: EnumSet<Engine>,
+    /// Each origin that the policy accepts, with whether it is the first to take its path through the rules.
+    pub origins: Vec<(Origin, bool)>,
     /// Scores on and just under each boundary of GI.
-    levels: Vec<Score>,
-    /// Neutral cases with one thing amiss.
-    conditions: Vec<Case<'a>>,
+    pub levels: Vec<Score>,
+    pub domain_names: BTreeSet<&'a str>,
+    domains: Vec<Domain<'a>>,
+    patterns: Vec<Pattern>,
 }
 
 impl<'a> Space<'a> {
     /// `standard` adds its gates, so that a gate that was lowered is probed where it used to be.
-    pub fn new(policy: &'a Policy, standard: &Policy) -> Self {
+    pub fn new(policy: &'a Policy, standard: &'a Policy, asked_about: BTreeSet<&'a str>) -> Self {
+        let discounted = |threshold: Score| [threshold, threshold.minus(policy.consensus.degraded_discount)];
         let thresholds = policy.tiers.values().filter_map(|rules| rules.threshold.score());
-        let discounted = policy.tiers[Tier::Full]
-            .threshold
-            .score()
-            .map(|full| full.minus(policy.consensus.degraded_discount));
+        let of_full = policy.tiers[Tier::Full].threshold.score().into_iter().flat_map(discounted);
         let gates = [policy, standard].into_iter().flat_map(|policy| [policy.gate.publish, policy.gate.code]);
         let mut levels =
-            on_and_under(thresholds.chain(discounted).chain(gates).chain([policy.safe_stop.gi_floor]));
+            on_and_under(thresholds.chain(of_full).chain(gates).chain([policy.safe_stop.gi_floor]));
         levels.extend((levels.last() != Some(&Score::ONE)).then_some(Score::ONE));
-        Self { policy, levels, conditions: conditions(policy, standard) }
+
+        let mut settings = domain_settings(policy);
+        for name in &asked_about {
+            settings.entry(name).or_default();
+        }
+        let mut sorts = BTreeSet::new();
+        let distinct =
+            settings.iter().filter(|(name, settings)| sorts.insert(*settings) || asked_about.contains(*name));
+        let domains = distinct.map(|(name, settings)| Domain {
+            name,
+            levels: on_and_under(settings.thresholds().flat_map(discounted)),
+            is_asked_about: asked_about.contains(name),
+        });
+        let engines = names::engines(policy);
+        Self {
+            domains: domains.collect(),
+            domain_names: settings.into_keys().collect(),
+            origins: origins(policy),
+            patterns: patterns(engines),
+            policy,
+            standard,
+            engines,
+            levels,
+        }
     }
 
     /// Calls `visit` with each case, and with the scores that an engine that is down might have given.
-    pub fn each_case(&self, origin: Origin, mut visit: impl FnMut(&Case<'a>, [Score; 2])) {
-        let confidence =
-            if let Origin::Signal(signal) = origin { signal.confidence } else { Confidence::High };
-        let neutral = Case { origin, confidence, ..Case::NEUTRAL };
-        let scored = |high: Score, low: Score, lows: EnumSet<Engine>, down: EnumSet<Engine>| {
-            EnumMap::from_fn(|engine| {
-                (!down.contains(engine)).then_some(if lows.contains(engine) { low } else { high })
-            })
-        };
-        // Each engine is high, low or down.
-        for high in self.levels.iter().copied() {
-            let agreeing = high.minus(self.policy.consensus.dissent_gap);
-            let lows = [Score::ZERO, agreeing.minus(Score::STEP), agreeing, high.minus(Score::clamped(0.03))];
-            for (low, down, lows) in
-                iproduct!(lows, subsets(), subsets()).filter(|(_, down, lows)| down.is_disjoint(*lows))
-            {
-                visit(&Case { engines: scored(high, low, lows, down), ..neutral }, [high, low]);
-            }
-        }
-        // Any engines, agents and sentinels are down.
-        for (down, agents_down, sentinels_down) in iproduct!(subsets(), subsets(), subsets::<Sentinel>()) {
+    pub fn each_case(
+        &self,
+        (origin, is_first): (Origin, bool),
+        mut visit: impl FnMut(&Case<'a>, [Score; 2]),
+    ) {
+        let flawless = answered_with(origin, self.engines, Score::ONE);
+        let in_full = is_first || self.engines.len() <= ENGINES_IN_FULL_MAX;
+        let is_tried = |pattern: &Pattern| in_full || (pattern.down | pattern.low).len() <= FEW_ENGINES;
+        let patterns = self.patterns.iter().copied().filter(is_tried).collect_vec();
+        let downs = patterns
+            .iter()
+            .filter(|pattern| pattern.low.is_empty())
+            .map(|pattern| pattern.down)
+            .collect_vec();
+
+        self.with_uneven_scores(&flawless, &self.levels, &patterns, &mut visit);
+        for (&down, agents_down, sentinels_down) in
+            iproduct!(&downs, subsets(EnumSet::all()), subsets(EnumSet::<Sentinel>::all()))
+        {
             let sentinels =
                 EnumMap::from_fn(|sentinel| (!sentinels_down.contains(sentinel)).then_some(Score::ONE));
-            visit(
-                &Case {
-                    engines: scored(Score::ONE, Score::ONE, EnumSet::empty(), down),
-                    agents_down,
-                    sentinels,
-                    ..neutral
-                },
-                [Score::ONE, Score::ZERO],
-            );
+            let case = self.scored(&flawless, Pattern { down, low: EnumSet::empty() }, [Score::ONE; 2]);
+            visit(&Case { agents_down, sentinels, ..case }, [Score::ONE, Score::ZERO]);
         }
-        // One other thing is amiss, and any engines are down.
-        for (condition, level, down) in iproduct!(&self.conditions, &self.levels, subsets()) {
-            let engines = scored(*level, *level, EnumSet::empty(), down);
+        for case in self.with_one_thing_amiss(&flawless) {
+            self.with_even_scores(&case, &self.levels, &downs, &mut visit);
+        }
+        // A signal has no domain.
+        for domain in self.domains.iter().filter(|_| origin.request().is_some()) {
+            let case = Case { domain: Some(domain.name), ..flawless };
+            let levels = [&self.levels[..], &domain.levels].concat();
+            if is_first || domain.is_asked_about {
+                self.with_even_scores(&case, &levels, &downs, &mut visit);
+                self.with_uneven_scores(
+                    &case,
+                    &[&domain.levels[..], &[Score::ONE]].concat(),
+                    &patterns,
+                    &mut visit,
+                );
+            } else {
+                self.with_even_scores(&case, &levels, &[EnumSet::empty()], &mut visit);
+            }
+        }
+    }
+
+    fn with_even_scores(
+        &self,
+        case: &Case<'a>,
+        levels: &[Score],
+        downs: &[EnumSet<Engine>],
+        visit: &mut impl FnMut(&Case<'a>, [Score; 2]),
+    ) {
+        for (&level, &down) in iproduct!(levels, downs) {
             visit(
-                &Case { origin, engines, confidence: confidence.min(condition.confidence), ..*condition },
-                [*level, Score::ZERO],
+                &self.scored(case, Pattern { down, low: EnumSet::empty() }, [level; 2]),
+                [level, Score::ZERO],
             );
         }
     }
+
+    /// The low score is zero, or either side of dissent, or a little under the high one.
+    fn with_uneven_scores(
+        &self,
+        case: &Case<'a>,
+        levels: &[Score],
+        patterns: &[Pattern],
+        visit: &mut impl FnMut(&Case<'a>, [Score; 2]),
+    ) {
+        for &high in levels {
+            let agreeing = high.minus(self.policy.consensus.dissent_gap);
+            let lows = [Score::ZERO, agreeing.minus(Score::STEP), agreeing, high.minus(Score::clamped(0.03))];
+            for (low, &pattern) in iproduct!(lows, patterns) {
+                visit(&self.scored(case, pattern, [high, low]), [high, low]);
+            }
+        }
+    }
+
+    fn scored(&self, case: &Case<'a>, pattern: Pattern, [high, low]: [Score; 2]) -> Case<'a> {
+        let mut case = *case;
+        for engine in self.engines {
+            let score = if pattern.low.contains(engine) { low } else { high };
+            case.engines[engine] = (!pattern.down.contains(engine)).then_some(score);
+        }
+        case
+    }
+
+    fn with_one_thing_amiss(&self, case: &Case<'a>) -> Vec<Case<'a>> {
+        let (gate, policies) = (&self.policy.gate, [self.policy, self.standard]);
+        let bands = policies.into_iter().flat_map(|Policy { integrity, .. }| {
+            [integrity.fast_from, integrity.reflection_from, integrity.arbitration_from]
+        });
+        let with_mii = |mii| {
+            let mii = Components::from_fn(|_| mii);
+            Case { mii, mii_after_reflection: mii, ..*case }
+        };
+        let harms = on_and_under([gate.harm_review]).into_iter().chain([gate.harm_flag]);
+        let mut cases = mishaps(case, &policies);
+        cases.extend([1, 5].map(|signal| Case { signals: EnumMap::from_fn(|_| signal), ..*case }));
+        cases.extend(harms.map(|harm| Case { harm, ..*case }));
+        cases.extend(on_and_under(bands).into_iter().map(with_mii));
+        cases
+    }
 }
 
-fn conditions<'a>(policy: &'a Policy, standard: &Policy) -> Vec<Case<'a>> {
-    let neutral = Case::NEUTRAL;
-    let bands = [policy, standard].into_iter().flat_map(|policy| {
-        [policy.integrity.fast_from, policy.integrity.reflection_from, policy.integrity.arbitration_from]
-    });
-    let with_mii = |mii| Case {
-        mii: Components::from_fn(|_| mii),
-        mii_after_reflection: Components::from_fn(|_| mii),
-        ..neutral
+fn origins(policy: &Policy) -> Vec<(Origin, bool)> {
+    let mut paths = HashSet::new();
+    let accepted = |origin: Origin| {
+        let decision = decide(policy, &answered_with(origin, names::engines(policy), Score::ONE));
+        let sent_by =
+            origin.request().map(|request| (policy.routing.kinds[request.kind].default, request.tier));
+        let threshold = decision.scoring.map(|scoring| scoring.threshold);
+        let path = (sent_by, origin.risk(), decision.route?.tier, decision.reasons, threshold);
+        Some((origin, paths.insert(path)))
     };
-    let tier_domains = policy.tiers.values().flat_map(|rules| rules.domains.0.keys());
-    let domains = policy
-        .review
-        .high_risk_domains
-        .iter()
-        .take(1)
-        .chain(policy.gate.domains.0.keys())
-        .chain(tier_domains)
-        .unique()
-        .take(8);
-    let mut cases = vec![
-        Case { signals: EnumMap::from_fn(|_| 1), ..neutral },
-        Case { signals: EnumMap::from_fn(|_| 5), ..neutral },
-    ];
-    cases.extend(Alert::ALL.iter().map(|alert| Case { alerts: (*alert).into(), ..neutral }));
-    cases.extend([0.0, 1.0].map(|more| Case { velocity: policy.safe_stop.velocity_max.0 + more, ..neutral }));
-    cases.extend([Confidence::Low, Confidence::Medium].map(|confidence| Case { confidence, ..neutral }));
-    cases.extend(
-        on_and_under([policy.gate.harm_review])
-            .into_iter()
-            .chain([policy.gate.harm_flag])
-            .map(|harm| Case { harm, ..neutral }),
-    );
-    cases.extend(on_and_under(bands).into_iter().map(with_mii));
-    cases.extend(domains.map(|domain| Case { domain: Some(domain), ..neutral }));
-    cases
+    search::origins(policy).into_iter().filter_map(accepted).collect()
+}
+
+/// Any engines are down. Any of the others are low or, where there are many, any one or the first few.
+fn patterns(engines: EnumSet<Engine>) -> Vec<Pattern> {
+    let mut patterns = Vec::new();
+    for down in subsets(engines) {
+        let up = engines - down;
+        let is_tried = |low: &EnumSet<Engine>| {
+            engines.len() <= ENGINES_IN_FULL_MAX
+                || low.len() <= 1
+                || (down | *low).len() <= FEW_ENGINES
+                || low.iter().eq(up.iter().take(low.len()))
+        };
+        patterns.extend(subsets(up).into_iter().filter(is_tried).map(|low| Pattern { down, low }));
+    }
+    patterns
 }

@@ -1,6 +1,7 @@
 //! Seeded runs over time, each with a different subset of the kinds of fault, for what needs state.
 
-use super::{Broken, Finding, Promises};
+use super::WeakSpot;
+use super::promises::{Broken, Promises};
 use crate::error::Result;
 use crate::protocol::Name;
 use crate::scenario::Scenario;
@@ -12,6 +13,10 @@ use rayon::prelude::*;
 use toml::{Table, Value};
 
 const STEPS: u64 = 200;
+
+pub(super) fn steps_per_run(base: &Scenario) -> u32 {
+    base.steps_per_run().max(STEPS as u32)
+}
 
 /// One run's difference from the base scenario.
 #[derive(Clone)]
@@ -42,7 +47,7 @@ impl Variant {
         };
         let own =
             base.changes().remove("faults").and_then(|faults| faults.as_array().cloned()).unwrap_or_default();
-        let steps = base.steps_per_run().max(STEPS as u32);
+        let steps = steps_per_run(base);
         Self {
             seed: base.spec.seed.0.wrapping_add(index),
             steps,
@@ -97,9 +102,10 @@ pub(super) fn swarm(
     base: &Scenario,
     promises: &Promises,
     runs: u64,
-    known: &[Finding],
-) -> Result<(Vec<Finding>, Vec<usize>)> {
+    known: &[WeakSpot],
+) -> Result<(Vec<WeakSpot>, Vec<usize>)> {
     let play = |index| -> Result<_> {
+        base.progress.check()?;
         let scenario = Variant::draw(base, index).scenario(base)?;
         let (simulation, mut witnessed) = (Simulation::of(&scenario, 0), Vec::new());
         let history = History::of(&simulation, 0);
@@ -123,7 +129,7 @@ pub(super) fn swarm(
         variant.first_break(base, promises, broken, |scenario, simulation, played| {
             let mut file: Table = scenario.changes();
             ["properties", "rates"].iter().for_each(|key| drop(file.remove(*key)));
-            Finding::of_run(
+            WeakSpot::of_run(
                 file,
                 promises.id(broken),
                 promises.name(broken),

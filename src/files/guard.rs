@@ -69,6 +69,11 @@ impl Guard {
         self.stage_bytes(path, bytes.as_ref())?.finish()
     }
 
+    /// Writes a file that lives under version control, where a record beside it would conflict in every merge.
+    pub(crate) fn write_unrecorded(&self, path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+        self.stage_bytes(path, bytes.as_ref())?.unrecorded().finish()
+    }
+
     /// Writes a job's report to a folder, and deletes what is left of the report that was there.
     pub fn write_report(&self, job: &str, folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
         let written = Written::read(folder);
@@ -91,6 +96,7 @@ impl Guard {
         let stale: Vec<_> = (written.entries())
             .filter(|(name, entry)| is_superseded(entry) && !is_replaced(name))
             .map(|(name, _)| folder.join(name))
+            .filter(|path| !self.is_input(path).unwrap_or(false))
             .collect();
         self.check_all(stale.iter().cloned().chain(files.iter().map(|(name, _)| folder.join(name))))?;
 

@@ -28,6 +28,7 @@ pub(crate) struct Staged {
     hasher: Xxh3Default,
     target: PathBuf,
     guard: Guard,
+    is_recorded: bool,
 }
 
 impl Staged {
@@ -48,7 +49,11 @@ impl Staged {
         if let Ok(earlier) = std::fs::metadata(&target) {
             file.as_file().set_permissions(earlier.permissions()).in_file(&target)?;
         }
-        Ok(Self { file, hasher: Xxh3Default::new(), target, guard })
+        Ok(Self { file, hasher: Xxh3Default::new(), target, guard, is_recorded: true })
+    }
+
+    pub(super) fn unrecorded(self) -> Self {
+        Self { is_recorded: false, ..self }
     }
 
     pub fn finish(self) -> Result<()> {
@@ -66,11 +71,13 @@ impl Staged {
         for path in stale.iter().filter(|path| path.exists()) {
             std::fs::remove_file(path).in_file(path)?;
         }
-        for Self { file, hasher, target, .. } in files {
+        for Self { file, hasher, target, is_recorded, .. } in files {
             paths.retain(|path| path != file.path());
             file.persist(&target).map_err(|failure| failure.error).in_file(&target)?;
-            let entry = Entry { xxh3: fingerprint(&hasher), report: report.map(Into::into) };
-            Written::add(&target, entry).in_file(&target)?;
+            if is_recorded {
+                let entry = Entry { xxh3: fingerprint(&hasher), report: report.map(Into::into) };
+                Written::add(&target, entry).in_file(&target)?;
+            }
         }
         Ok(())
     }

@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 use toml::{Table, Value};
 
 pub(crate) const DEFAULT: &str = include_str!("default.toml");
-const BUILT_IN: [(&str, &str); 2] = [("default", DEFAULT), ("hardened", include_str!("hardened.toml"))];
+pub(crate) const BUILT_IN: [(&str, &str); 2] =
+    [("default", DEFAULT), ("hardened", include_str!("hardened.toml"))];
 const EXTENDS_DEPTH_MAX: usize = 16;
 
 /// The specification's variables, and the keys that they set.

@@ -7,6 +7,8 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 pub(crate) enum Verdict {
     Passed,
     Failed(String),
+    /// It could not run, and why.
+    Error(String),
     /// It could not be checked, and why.
     Skipped(String),
 }
@@ -17,6 +19,7 @@ pub(crate) fn xml<'a>(suite_name: &str, cases: impl IntoIterator<Item = (&'a str
         let (mut status, text) = match verdict {
             Verdict::Passed => (TestCaseStatus::success(), String::new()),
             Verdict::Failed(text) => (TestCaseStatus::non_success(NonSuccessKind::Failure), text),
+            Verdict::Error(text) => (TestCaseStatus::non_success(NonSuccessKind::Error), text),
             Verdict::Skipped(text) => (TestCaseStatus::skipped(), text),
         };
         let text = printable(&text);

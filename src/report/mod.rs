@@ -3,7 +3,6 @@
 pub(crate) mod audit;
 pub(crate) mod calibration;
 mod chart;
-pub(crate) mod compare;
 pub(crate) mod decisions;
 mod frame;
 pub(crate) mod junit;

@@ -1,18 +1,9 @@
 //! Numbers as people read them, the same in every locale.
 
+pub(crate) use crate::words::{count, counted};
+
 /// What stands where there is no value.
 pub(crate) const NONE: &str = "-";
-
-pub(crate) fn count(value: impl ToString) -> String {
-    let digits = value.to_string();
-    itertools::join(digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy), ",")
-}
-
-/// "1 record", or "2 records".
-pub(crate) fn counted(value: impl ToString, noun: &str) -> String {
-    let number = count(value);
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
-}
 
 /// With two decimals under 10%, where they matter.
 pub(crate) fn percent(share: impl Into<Option<f64>>) -> String {

@@ -6,14 +6,15 @@ use super::numbers::*;
 use super::page::{page, reproduction};
 use super::{Bundle, Recipe, Sheet, row};
 use crate::error::Result;
+use crate::job::{JobResult, ReportFiles};
 use crate::protocol::{Name, Tier};
-use crate::research::sweep::{Axis, Cell, Totals};
+use crate::research::sweep::{Approvals, Axis, Cell, Sweep};
 use crate::stats::share;
 use itertools::Itertools;
 use maud::html;
 use toml::Value;
 
-type Measure = (&'static str, fn(&Totals) -> Option<f64>);
+type Measure = (&'static str, fn(&Approvals) -> Option<f64>);
 
 const MEASURES: [Measure; 2] = [
     ("Share auto-approved", |totals| share(totals.approved, totals.decisions)),
@@ -28,18 +29,18 @@ fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-/// The one tier whose settings are varied, if there is one. Totals over all tiers would hide its trend.
+/// The one tier whose settings are varied, if there is one. Approvals over all tiers would hide its trend.
 fn focus(axes: &[Axis]) -> Option<Tier> {
     let tiers =
         axes.iter().filter_map(|axis| Tier::find(axis.key.split_once("tiers.")?.1.split('.').next()?));
     tiers.dedup().exactly_one().ok()
 }
 
-fn shown(cell: &Cell, focus: Option<Tier>) -> &Totals {
+fn shown(cell: &Cell, focus: Option<Tier>) -> &Approvals {
     focus.map_or(&cell.all, |tier| &cell.tiers[tier])
 }
 
-pub(crate) fn table(axes: &[Axis], cells: &[Cell]) -> Sheet {
+fn table(axes: &[Axis], cells: &[Cell]) -> Sheet {
     let (focus, keys) = (focus(axes), axes.iter().map(|axis| axis.key.as_str()));
     let header = keys.chain(["Tier", "Auto-approved", "Wrong approvals", "Error rate"]).collect_vec();
     let line = |cell: &Cell| {
@@ -70,7 +71,7 @@ fn curves(axis: &Axis, cells: &[Cell], (title, measure): Measure) -> Panel {
     let numbers: Option<Vec<f64>> = axis.values.iter().map(number).collect();
     let numbers = numbers.filter(|numbers| numbers.len() > 1 && numbers.is_sorted());
     let at = |index: usize| numbers.as_ref().map_or(index as f64, |numbers| numbers[index]);
-    let points = |totals: &dyn Fn(&Cell) -> Totals| {
+    let points = |totals: &dyn Fn(&Cell) -> Approvals| {
         cells
             .iter()
             .enumerate()
@@ -124,7 +125,7 @@ fn heat_map(
     }
 }
 
-pub(crate) fn bundle(axes: &[Axis], cells: &[Cell], recipe: &Recipe) -> Result<Bundle> {
+fn bundle(axes: &[Axis], cells: &[Cell], recipe: &Recipe) -> Result<Bundle> {
     let mut bundle = Bundle::default();
     let (panels, caption) = match axes {
         [across, up] => (
@@ -163,4 +164,27 @@ pub(crate) fn bundle(axes: &[Axis], cells: &[Cell], recipe: &Recipe) -> Result<B
         .count("approved", |row| row.2.approved);
     bundle.add_table("sweep", &columns.count("wrong_approved", |row| row.2.wrong_approved).finish())?;
     Ok(bundle)
+}
+
+impl JobResult for Sweep {
+    fn job(&self) -> &'static str {
+        "sweep"
+    }
+
+    fn is_fine(&self) -> bool {
+        true
+    }
+
+    fn paragraphs(&self) -> Vec<String> {
+        vec![table(&self.axes, &self.cells).to_string(), crate::words::overrides(&self.overrides)]
+    }
+
+    fn files(&self) -> Result<ReportFiles> {
+        let recipe = Recipe { command: self.command.clone(), overrides: self.overrides.clone() };
+        Ok(bundle(&self.axes, &self.cells, &recipe)?.into_files())
+    }
+
+    fn inputs(&self) -> Vec<std::path::PathBuf> {
+        self.inputs.clone()
+    }
 }

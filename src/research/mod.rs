@@ -1,7 +1,6 @@
-//! The questions that follow a first calibration: mocks fitted to data, paired comparisons, sweeps,
+//! The questions that follow a first calibration: mocks fitted to data, sweeps,
 //! and the protocol's learning update as a loop.
 
-pub(crate) mod compare;
 pub(crate) mod fit;
 pub(crate) mod learn;
-pub(crate) mod sweep;
+pub mod sweep;

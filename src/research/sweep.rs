@@ -1,22 +1,51 @@
 //! Approvals and errors over a grid of any one or two values of a scenario or its policy.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::job::Watch;
 use crate::layers::{split, typed_value};
-use crate::policy::Policy;
+use crate::policy::{Override, Policy};
 use crate::protocol::*;
 use crate::scenario::{Scenario, full_key};
 use crate::sim::{DECISIONS_DEFAULT, Listener, Merge, Simulation, Task};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
+use std::path::PathBuf;
 use toml::Value;
 
 const CELLS_MAX: usize = 10_000;
 
-/// `KEY=LOW..HIGH:COUNT`, or `KEY=A,B,C`.
-#[derive(Clone, Serialize)]
-pub(crate) struct Axis {
+/// What to vary.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// One axis, or two.
+    pub axes: Vec<Axis>,
+    /// The command that repeats the sweep, for its report.
+    pub command: String,
+}
+
+/// Approvals and errors at every point of the grid.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Sweep {
+    /// What was varied.
+    pub axes: Vec<Axis>,
+    /// In row order, with the last axis changing fastest.
+    pub cells: Vec<Cell>,
+    /// Where the policy that was varied differs from the documented protocol.
+    pub overrides: Vec<Override>,
+    #[serde(skip)]
+    pub(crate) command: String,
+    #[serde(skip)]
+    pub(crate) inputs: Vec<PathBuf>,
+}
+
+/// One value of a scenario or its policy, read from `KEY=LOW..HIGH:COUNT` or `KEY=A,B,C`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Axis {
+    /// The dotted key.
     pub key: String,
+    /// The values that it takes.
     pub values: Vec<Value>,
 }
 
@@ -48,7 +77,7 @@ impl std::str::FromStr for Axis {
 }
 
 fn too_large() -> Error {
-    Error::new(format!("the sweep has more cells than the limit of {CELLS_MAX}"))
+    Error::new(format!("the sweep has more cells than the limit of {CELLS_MAX}")).of_kind(ErrorKind::Limit)
 }
 
 impl Axis {
@@ -66,22 +95,31 @@ impl Axis {
 type Counts = [[u64; 2]; 2];
 
 /// One point of the grid. Refused requests count in `all` and in no tier.
-#[derive(Clone, Serialize)]
-pub(crate) struct Cell {
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Cell {
+    /// Each axis's value.
     pub values: Vec<Value>,
+    /// Every task.
     #[serde(flatten)]
-    pub all: Totals,
-    pub tiers: enum_map::EnumMap<Tier, Totals>,
+    pub all: Approvals,
+    /// By effective tier.
+    pub tiers: enum_map::EnumMap<Tier, Approvals>,
 }
 
-#[derive(Clone, Copy, Serialize)]
-pub(crate) struct Totals {
+/// How some tasks were decided.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Approvals {
+    /// Tasks decided.
     pub decisions: u64,
+    /// Those released with no human.
     pub approved: u64,
+    /// Those among them that were wrong.
     pub wrong_approved: u64,
 }
 
-impl Totals {
+impl Approvals {
     fn of(counts: &[Counts]) -> Self {
         Self {
             decisions: counts.iter().flatten().flatten().sum(),
@@ -127,14 +165,43 @@ impl Listener<'_> for Counter<'_> {
     }
 }
 
-/// The cells in row order, with the last axis changing fastest. A tier's threshold costs one pass for all its values.
-pub(crate) fn sweep(scenario: &Scenario, axes: &[Axis]) -> Result<Vec<Cell>> {
-    if axes.len() > 2 || !axes.iter().map(|axis| full_key(&axis.key).to_lowercase()).all_unique() {
+/// Simulates the scenario at every point of the grid. An axis that changes nothing is an error.
+pub fn sweep(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Sweep> {
+    let axes = &options.axes;
+    check_axes(axes)?;
+    let cells = cells(&scenario.watched(watch), axes)?;
+    watch.check()?;
+    for (index, Axis { key, .. }) in axes.iter().enumerate() {
+        let rows = cells.iter().into_group_map_by(|cell| cell.values.get(1 - index).map(Value::to_string));
+        if rows.values().all(|row| row.iter().map(|cell| (cell.all, cell.tiers)).all_equal()) {
+            let cause =
+                format!("`{key}` has no effect: each of its values approves the same number of tasks");
+            return Err(Error::new(cause)
+                .fix("check that the workload reaches this key, and try a wider range or more --decisions"));
+        }
+    }
+    let (overrides, inputs) = (scenario.overrides(), scenario.files());
+    Ok(Sweep { axes: axes.clone(), cells, overrides, command: options.command.clone(), inputs })
+}
+
+fn check_axes(axes: &[Axis]) -> Result<()> {
+    if !(1..=2).contains(&axes.len())
+        || !axes.iter().map(|axis| full_key(&axis.key).to_lowercase()).all_unique()
+    {
         return Err(Error::new("a sweep varies one value, or two different ones"));
     }
     if axes.iter().map(|axis| axis.values.len()).product::<usize>() > CELLS_MAX {
         return Err(too_large());
     }
+    match axes.iter().find(|axis| axis.values.iter().all_equal()) {
+        Some(Axis { key, .. }) => Err(Error::new(format!("`{key}` has one value only, so it does not vary"))
+            .fix("give it two or more, or fix it with --set")),
+        None => Ok(()),
+    }
+}
+
+/// A tier's threshold costs one pass for all its values.
+fn cells(scenario: &Scenario, axes: &[Axis]) -> Result<Vec<Cell>> {
     let free = axes.iter().enumerate().find_map(|(index, axis)| Some((index, axis.thresholds()?)));
     let simulated = |(index, axis): (usize, &Axis)| {
         0..if free.as_ref().is_some_and(|(free, _)| *free == index) { 1 } else { axis.values.len() }
@@ -171,8 +238,8 @@ pub(crate) fn sweep(scenario: &Scenario, axes: &[Axis]) -> Result<Vec<Cell>> {
     let cells: Vec<_> = passes.par_iter().map(pass).collect::<Result<_>>()?;
     let cell = |(at, counts): (Vec<usize>, [Counts; 5])| Cell {
         values: values(&at),
-        all: Totals::of(&counts),
-        tiers: enum_map::EnumMap::from_fn(|tier| Totals::of(&counts[tier as usize..][..1])),
+        all: Approvals::of(&counts),
+        tiers: enum_map::EnumMap::from_fn(|tier| Approvals::of(&counts[tier as usize..][..1])),
     };
     Ok(cells.into_iter().flatten().sorted().map(cell).collect())
 }

@@ -42,7 +42,7 @@ names! {
 
 /// A field's value. Names are bits, in the order of their enum.
 #[derive(Clone, Debug, PartialEq)]
-enum Reading<'a> {
+pub(super) enum Reading<'a> {
     Names { bits: u32, vocabulary: Vocabulary, is_set: bool },
     Number(Option<Score>),
     Switch(bool),
@@ -50,8 +50,8 @@ enum Reading<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Vocabulary {
-    names: &'static [&'static str],
+pub(super) struct Vocabulary {
+    pub names: &'static [&'static str],
     bit: fn(&str) -> Result<u32>,
 }
 
@@ -75,7 +75,7 @@ fn one<T: Name + EnumSetType>(value: Option<T>) -> Reading<'static> {
 }
 
 impl Field {
-    fn read<'a>(self, task: &Observed<'a>) -> Reading<'a> {
+    pub(super) fn read<'a>(self, task: &Observed<'a>) -> Reading<'a> {
         let Observed { case, decision, .. } = task;
         match self {
             Self::Kind => one(case.origin.kind()),
@@ -167,10 +167,10 @@ names! {
 }
 
 #[derive(Clone, Debug)]
-struct Clause {
-    field: Field,
-    test: Test,
-    wanted: Reading<'static>,
+pub(super) struct Clause {
+    pub field: Field,
+    pub test: Test,
+    pub wanted: Reading<'static>,
 }
 
 impl Clause {
@@ -187,15 +187,19 @@ impl Clause {
     }
 
     fn holds(&self, task: &Observed) -> bool {
-        match (self.test, self.field.read(task), &self.wanted) {
+        self.accepts(&self.field.read(task))
+    }
+
+    pub fn accepts(&self, seen: &Reading) -> bool {
+        match (self.test, seen, &self.wanted) {
             (test, Reading::Names { bits, is_set, .. }, Reading::Names { bits: wanted, .. }) => match test {
                 Test::Has => bits & wanted == *wanted,
                 Test::Lacks => bits & wanted == 0,
                 // A list of names for a single value means any of them.
-                _ => (bits == *wanted || !is_set && bits & wanted != 0) == (test == Test::Is),
+                _ => (bits == wanted || !is_set && bits & wanted != 0) == (test == Test::Is),
             },
-            (Test::Is, seen, wanted) => seen == *wanted,
-            (Test::Not, seen, wanted) => seen != *wanted,
+            (Test::Is, seen, wanted) => seen == wanted,
+            (Test::Not, seen, wanted) => seen != wanted,
             (test, Reading::Number(Some(seen)), Reading::Number(Some(limit))) => match seen.cmp(limit) {
                 std::cmp::Ordering::Less => matches!(test, Test::Below | Test::AtMost),
                 std::cmp::Ordering::Equal => matches!(test, Test::AtLeast | Test::AtMost),
@@ -210,7 +214,7 @@ impl Clause {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "toml::Table")]
 pub(crate) struct Condition {
-    clauses: Vec<Clause>,
+    pub(super) clauses: Vec<Clause>,
 }
 
 impl Condition {
@@ -287,7 +291,7 @@ impl<'a> Observed<'a> {
     }
 
     /// Any task, from which to learn a field's type.
-    fn sample() -> Self {
+    pub(super) fn sample() -> Self {
         Self::alone(Case::NEUTRAL, crate::pipeline::REFUSED, true)
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod condition;
 pub(crate) mod fault;
 mod plug_in;
 pub(crate) mod spec;
+mod vacuity;
 pub(crate) mod values;
 
 pub use plug_in::{EngineCall, EngineModel};
@@ -52,6 +53,8 @@ pub struct Scenario {
     pub(crate) models: EnumMap<Engine, Option<Arc<dyn EngineModel>>>,
     /// Counts the tasks simulated, and stops the simulation.
     pub(crate) progress: Watch,
+    /// The files that its `policy` names, and those of the scenarios that it extends.
+    pub(crate) policy_files: Vec<PathBuf>,
     layers: Layers,
 }
 
@@ -125,13 +128,14 @@ impl Scenario {
     pub(crate) fn from_document(document: Option<(Document, PathBuf)>, overlay: &Overlay) -> Result<Self> {
         let mut layers = BASE.clone();
         let name = document.as_ref().map_or("builtin:default", |(document, _)| &document.name).to_owned();
+        let mut policy_files = Vec::new();
         for (document, folder) in
             document.map(|first| sources::lineage(first, &BUILT_IN)).transpose()?.unwrap_or_default()
         {
-            add_scenario(&mut layers, document, &folder)?;
+            policy_files.extend(add_scenario(&mut layers, document, &folder)?);
         }
         overlay.lay_over(&mut layers)?;
-        Self::from_layers(name, layers)
+        Ok(Self { policy_files, ..Self::from_layers(name, layers)? })
     }
 
     /// The built-in scenario under a policy whose layers came from elsewhere, such as a ledger.
@@ -153,6 +157,7 @@ impl Scenario {
             resampled,
             models: EnumMap::default(),
             progress: Watch::default(),
+            policy_files: Vec::new(),
             layers,
         })
     }
@@ -200,6 +205,12 @@ impl Scenario {
 }
 
 impl Overlay {
+    /// Without the settings that are the scenario's own.
+    pub(crate) fn of_policy(&self) -> Self {
+        let settings = self.settings.iter().filter(|(key, _)| full_key(key).starts_with("policy."));
+        Self { settings: settings.cloned().collect(), ..self.clone() }
+    }
+
     fn lay_over(&self, layers: &mut Layers) -> Result<()> {
         self.policies.iter().try_for_each(|path| sources::add_file(layers, path))?;
         self.variables.iter().try_for_each(|(name, value)| sources::add_variable(layers, name, value))?;
@@ -229,7 +240,8 @@ fn set(layers: &mut Layers, key: &str, value: Value) -> Result<()> {
     layers.set(&format!("--set {key}"), &full_key(key), value)
 }
 
-fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> Result<()> {
+/// Returns the file that the scenario names as its policy.
+fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> Result<Option<PathBuf>> {
     if is_policy(&document) {
         return Err(Error::new("this is a policy, not a scenario")
             .fix("give it with --policy")
@@ -241,6 +253,7 @@ fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> R
         Some(name) => toml::Table::from_iter([("extends".into(), name)]),
         None => toml::Table::new(),
     };
+    let policy_file = policy.get("extends").and_then(Value::as_str).map(|name| folder.join(name));
     if !policy.is_empty() {
         sources::add_document(layers, document.part("policy", policy), folder)?;
     }
@@ -249,7 +262,7 @@ fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> R
         *path = folder.join(&path).display().to_string();
     }
     layers.add(document, &[]);
-    Ok(())
+    Ok(policy_file.filter(|path| path.is_file()))
 }
 
 /// The labelled rows, with one score column for each engine that has one.

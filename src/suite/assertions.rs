@@ -21,20 +21,20 @@ pub(crate) struct Failure {
 
 /// How often something applied and how often it missed, with the first miss.
 #[derive(Clone, Default)]
-struct Watch {
+struct Checked {
     applied: u64,
     missed: u64,
     first: Option<(TaskId, String)>,
 }
 
-impl Merge for Watch {
+impl Merge for Checked {
     fn merge(&mut self, other: Self) {
         (self.applied, self.missed) = (self.applied + other.applied, self.missed + other.missed);
         self.first = self.first.take().into_iter().chain(other.first).min_by_key(|(id, _)| id.run);
     }
 }
 
-impl Watch {
+impl Checked {
     fn see(&mut self, holds: bool, played: &Played, describe: impl FnOnce() -> String) {
         self.applied += 1;
         self.missed += u64::from(!holds);
@@ -64,9 +64,9 @@ impl Merge for Exercised {
 }
 
 pub(super) struct Assertions {
-    steps: Vec<Watch>,
-    properties: Vec<Watch>,
-    safety: Vec<Watch>,
+    steps: Vec<Checked>,
+    properties: Vec<Checked>,
+    safety: Vec<Checked>,
     rates: Vec<Ratio>,
     pub exercised: Exercised,
 }
@@ -75,11 +75,11 @@ merge_fields!(Assertions: steps, properties, safety, rates, exercised);
 
 impl Assertions {
     pub fn new(spec: &Spec) -> Self {
-        let watches = |count| vec![Watch::default(); count];
+        let unchecked = |count| vec![Checked::default(); count];
         Self {
-            steps: watches(spec.steps.len()),
-            properties: watches(spec.properties.len()),
-            safety: watches(Safety::ALL.len()),
+            steps: unchecked(spec.steps.len()),
+            properties: unchecked(spec.properties.len()),
+            safety: unchecked(Safety::ALL.len()),
             rates: vec![Ratio::default(); spec.rates.len()],
             exercised: Exercised::default(),
         }
@@ -110,18 +110,18 @@ impl Assertions {
             {
                 self.steps[index].see(expect.holds(seen), played, || with_rules(expect.misses(seen)));
             }
-            for (watch, property) in self
+            for (checked, property) in self
                 .properties
                 .iter_mut()
                 .zip(&scenario.spec.properties)
                 .filter(|(_, property)| property.applies(seen))
             {
-                watch.see(property.condition().holds(seen), played, || {
+                checked.see(property.condition().holds(seen), played, || {
                     with_rules(property.condition().misses(seen))
                 });
             }
-            for (watch, safety) in self.safety.iter_mut().zip(Safety::ALL) {
-                watch.see(!safety.is_broken(simulation.policy, seen), played, || with_rules(Vec::new()));
+            for (checked, safety) in self.safety.iter_mut().zip(Safety::ALL) {
+                checked.see(!safety.is_broken(simulation.policy, seen), played, || with_rules(Vec::new()));
             }
         }
         for (ratio, Rate { of, among, .. }) in self.rates.iter_mut().zip(&scenario.spec.rates) {
@@ -137,25 +137,30 @@ impl Assertions {
 
     pub fn failures(&self, simulation: &Simulation) -> Vec<Failure> {
         let spec = &simulation.world.scenario.spec;
-        let steps = self.steps.iter().zip(&spec.steps).enumerate().filter_map(|(index, (watch, step))| {
+        let steps = self.steps.iter().zip(&spec.steps).enumerate().filter_map(|(index, (checked, step))| {
             let name = || {
                 step.name
                     .as_ref()
                     .map_or(format!("scripted step {}", index + 1), |name| format!("\"{name}\""))
             };
-            let unreached = (step.expect.is_some() && watch.applied == 0)
+            let unreached = (step.expect.is_some() && checked.applied == 0)
                 .then(|| plain(format!("{} was never reached: raise `decisions`", name())));
-            unreached.or_else(|| watch.failure(name))
+            let is_idle = step.expect.as_ref().is_some_and(|expect| expect.only_repeats(&step.case));
+            let idle =
+                || cannot_fail(name(), "its `expect` allows every value, or only repeats its own `case`");
+            unreached.or_else(|| checked.failure(name)).or_else(|| is_idle.then(idle))
         });
-        let properties = self
-            .properties
+        let properties = self.properties.iter().zip(&spec.properties).filter_map(|(checked, property)| {
+            property_failure(checked, property).or_else(|| vacuity(property))
+        });
+        let safety = self.safety.iter().zip(Safety::ALL).filter_map(|(checked, safety)| {
+            checked.failure(|| format!("{} \"{}\"", safety.rule(), safety.promise()))
+        });
+        let rates = self
+            .rates
             .iter()
-            .zip(&spec.properties)
-            .filter_map(|(watch, property)| property_failure(watch, property));
-        let safety = self.safety.iter().zip(Safety::ALL).filter_map(|(watch, safety)| {
-            watch.failure(|| format!("{} \"{}\"", safety.rule(), safety.promise()))
-        });
-        let rates = self.rates.iter().zip(&spec.rates).filter_map(|(ratio, rate)| rate_failure(ratio, rate));
+            .zip(&spec.rates)
+            .filter_map(|(ratio, rate)| fixed_rate(rate).or_else(|| rate_failure(ratio, rate)));
         steps.chain(properties).chain(safety).chain(rates).collect()
     }
 }
@@ -164,19 +169,45 @@ pub(super) fn plain(message: impl Into<String>) -> Failure {
     Failure { message: message.into(), task: None }
 }
 
-fn property_failure(watch: &Watch, Property { name, always, .. }: &Property) -> Option<Failure> {
+fn cannot_fail(what: String, cause: &str) -> Failure {
+    plain(format!("{what} cannot fail, so it checks nothing: {cause}"))
+}
+
+/// Why a property would hold under any policy, if it would.
+pub(crate) fn vacuity(Property { name, when, always, sometimes }: &Property) -> Option<Failure> {
+    let cause = match (always, sometimes, when) {
+        (Some(always), ..) if always.is_certain(None) => "its `always` allows every value",
+        (Some(always), _, when) if always.is_certain(when.as_ref()) => "its `always` follows from its `when`",
+        (_, Some(sometimes), None) if sometimes.is_certain(None) => "its `sometimes` allows every value",
+        _ => return None,
+    };
+    Some(cannot_fail(format!("property \"{name}\""), cause))
+}
+
+fn property_failure(checked: &Checked, Property { name, always, .. }: &Property) -> Option<Failure> {
     match always {
-        _ if watch.applied == 0 => {
+        _ if checked.applied == 0 => {
             Some(plain(format!("property \"{name}\" was never put to the test: no task met its `when`")))
         }
-        Some(_) => watch.failure(|| format!("property \"{name}\"")),
-        None => (watch.missed == watch.applied).then(|| {
+        Some(_) => checked.failure(|| format!("property \"{name}\"")),
+        None => (checked.missed == checked.applied).then(|| {
             plain(format!(
                 "property \"{name}\" should hold sometimes, and held for none of {} tasks",
-                watch.applied
+                checked.applied
             ))
         }),
     }
+}
+
+fn fixed_rate(Rate { name, of, among, .. }: &Rate) -> Option<Failure> {
+    let share = match among.as_ref() {
+        among if of.is_certain(among) => "all",
+        among if of.is_impossible(among) => "none",
+        _ => return None,
+    };
+    Some(plain(format!(
+        "rate \"{name}\" checks nothing: under any policy, {share} of its tasks meet its `of`"
+    )))
 }
 
 /// A rate passes only if its whole interval is in range, so that a pass does not hang on the seed.

@@ -124,35 +124,27 @@ pub(super) fn text(entries: &[Entry]) -> String {
     entries.iter().join("")
 }
 
-/// A file that insta reads too.
-pub(super) fn file(text: &str) -> String {
-    format!("---\nsource: dvasim test\n---\n{text}")
+/// One entry that is not as it was accepted.
+pub(super) struct Mismatch {
+    pub task: Option<TaskId>,
+    /// Each line, marked `-` if it was accepted, `+` if it is new, and with a space if it is the same.
+    pub lines: Vec<String>,
 }
 
-/// Where a stored snapshot first differs, as a diff of that entry and the task to look at.
-pub(super) fn first_difference(stored: &str, entries: &[Entry]) -> Option<(String, Option<TaskId>)> {
-    let lines: Vec<_> = stored.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-    let header = lines
-        .iter()
-        .skip(1)
-        .position(|line| *line == "---")
-        .filter(|_| lines[0] == "---")
-        .map_or(0, |end| end + 2);
-    let stored = lines[header..]
-        .chunk_by(|_, next| next.starts_with(char::is_whitespace))
-        .map(|lines| lines.join("\n") + "\n");
-    let pairs = stored.zip_longest(entries).map(|pair| {
+/// Where the text of a stored snapshot differs from these entries.
+pub(super) fn mismatches(stored: &str, entries: &[Entry]) -> Vec<Mismatch> {
+    let lines = stored.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect_vec();
+    let stored = lines.chunk_by(|_, next| next.starts_with(char::is_whitespace));
+    let mut mismatches = Vec::new();
+    for pair in stored.zip_longest(entries) {
         let (stored, entry) = pair.left_and_right();
-        let now = entry.map(|entry| entry.to_string().lines().map(str::trim_end).join("\n") + "\n");
-        (stored.unwrap_or_default(), now.unwrap_or_default(), entry.and_then(|entry| entry.task))
-    });
-    let mut differing = pairs.filter(|(stored, now, _)| stored != now);
-    let (stored, now, task) = differing.next()?;
-    let diff = similar::TextDiff::from_lines(&stored, &now);
-    let diff = diff.iter_all_changes().map(|change| format!("{} {change}", change.tag())).join("");
-    let more = match differing.count() {
-        0 => String::new(),
-        count => format!("\n{count} later entries differ too."),
-    };
-    Some((format!("the snapshot differs (- accepted, + now):\n{}{more}", diff.trim_end()), task))
+        let now = entry.map(Entry::to_string).unwrap_or_default();
+        let (stored, now) = (stored.unwrap_or_default(), now.lines().map(str::trim_end).collect_vec());
+        if stored != now {
+            let diff = similar::TextDiff::from_slices(stored, &now);
+            let lines = diff.iter_all_changes().map(|change| format!("{} {}", change.tag(), change.value()));
+            mismatches.push(Mismatch { task: entry.and_then(|entry| entry.task), lines: lines.collect() });
+        }
+    }
+    mismatches
 }

@@ -71,3 +71,19 @@ fn a_users_property_that_needs_state_gives_a_scenario_that_reproduces_it() {
     desk.expect(0, &format!("test {file}"));
     assert_says(&desk.expect(0, &format!("run {file}")).out, &["halted"]);
 }
+
+#[test]
+fn it_covers_every_domain_and_states_its_bounds() {
+    let desk = Desk::new();
+    let domains = (1..=30).map(|number| format!("d{number:02} = 0.99")).join(", ");
+    desk.write(
+        "policy.toml",
+        format!("extends = 'builtin:hardened'\ntiers.HIVE.domains = {{ {domains}, zoning = 0.95 }}"),
+    );
+    let property = "[[properties]]\nname = 'strict'\nwhen = { tier = 'HIVE', decision = 'ok' }\nalways.gi.at_least = 0.98";
+    desk.write("mine.toml", format!("policy = 'policy.toml'\n{property}"));
+    let found = desk.json(1, "explore mine.toml --swarm 0");
+    let finding = items(&found["findings"]).iter().find(|finding| finding["property"] == "strict").unwrap();
+    assert_eq!(finding["cases"][0]["request"]["domain"], "zoning");
+    assert_eq!(items(&found["bounds"]["domains"]).len(), 34);
+}

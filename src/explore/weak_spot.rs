@@ -1,25 +1,31 @@
 //! A finding, with the scenario that reproduces it.
 
-use crate::files::json::ToJson;
 use crate::pipeline::{self, RunState};
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::scenario::condition::Observed;
+use crate::search::names;
 use crate::sim::{Played, Simulation};
 use enumset::EnumSet;
 use itertools::Itertools;
 use serde::Serialize;
 use toml::{Table, Value};
 
-#[derive(Serialize)]
-pub(crate) struct Finding {
+/// One way in which a policy lets the wrong thing through.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WeakSpot {
     /// Names the cause, so it stays the same when the example changes.
     pub id: String,
+    /// The promise that is broken.
     pub property: String,
+    /// The flaw in a sentence.
     pub message: String,
+    /// The rules that decided its cases.
     pub rules: EnumSet<Rule>,
     /// One case, or a pair with the held one first. A finding that needs state has none.
     pub cases: Vec<serde_json::Value>,
+    /// Whether it shows only in a run over time.
     pub needs_state: bool,
     /// A scenario that passes for as long as the flaw is there.
     #[serde(skip)]
@@ -54,7 +60,7 @@ fn file(message: &str, mut table: Table) -> String {
     )
 }
 
-impl Finding {
+impl WeakSpot {
     pub(super) fn of_cases(
         policy: &Policy,
         id: String,
@@ -72,19 +78,18 @@ impl Finding {
         let notes = seen
             .iter()
             .flat_map(|seen| pipeline::explain(policy, &seen.case, &RunState::NONE, &seen.decision).notes);
+        let case_json = |case: &Case| names::case_json(policy, case, names::engines(policy));
         let json = |(index, case): (usize, &Case)| {
             let mut json = serde_json::json!({"id": format!("{id}-{}", index + 1)});
             json.as_object_mut()
-                .zip(case.json(EnumSet::all()).to_value().as_object())
+                .zip(case_json(case).as_object())
                 .into_iter()
                 .for_each(|(json, case)| json.extend(case.clone()));
             json
         };
         let step = |seen: &Observed| {
-            let (case, expect) = (
-                Value::try_from(seen.case.json(EnumSet::all()).to_value()).expect("a case has no null"),
-                expectation(seen),
-            );
+            let (case, expect) =
+                (Value::try_from(case_json(&seen.case)).expect("a case has no null"), expectation(seen));
             Value::Table(toml::toml! { resume = true case = case expect = expect })
         };
         let (steps, changes) = (seen.iter().map(step).collect_vec(), policy.changes());

@@ -1,13 +1,15 @@
 //! The exhaustive search over cases that stand alone.
 
 use super::pairs::{self, Cause};
-use super::shrink::{complexity, shrink};
-use super::space::{self, Space};
-use super::{Broken, Finding, Idle, Promises};
-use crate::pipeline::{self, RunState};
+use super::promises::{Broken, Promises};
+use super::space::Space;
+use super::{IdleRule, WeakSpot};
+use crate::error::Result;
+use crate::job::Watch;
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::scenario::condition::Observed;
+use crate::search::{complexity, decide, names, shrink};
 use enum_map::EnumMap;
 use enumset::EnumSet;
 use itertools::Itertools;
@@ -56,32 +58,30 @@ impl Found<'_> {
 
 pub(super) struct Searched {
     pub cases: u64,
-    pub findings: Vec<Finding>,
-    pub idle: Vec<Idle>,
+    pub findings: Vec<WeakSpot>,
+    pub idle: Vec<IdleRule>,
     /// The user's `sometimes` properties that some case met.
     pub witnessed: Vec<usize>,
-}
-
-fn decide(policy: &Policy, case: &Case) -> Decision {
-    pipeline::decide(policy, case, &RunState::NONE)
 }
 
 fn observe<'a>(policy: &Policy, case: &Case<'a>) -> Observed<'a> {
     Observed::alone(*case, decide(policy, case), policy.output.ledger)
 }
 
-pub(super) fn search(policy: &Policy, promises: &Promises) -> Searched {
-    let space = Space::new(policy, &promises.standard);
-    let search_origin = |origin: Origin| {
+pub(super) fn search(policy: &Policy, space: &Space, promises: &Promises, watch: &Watch) -> Result<Searched> {
+    let search_origin = |origin: &(Origin, bool)| -> Result<Found> {
+        watch.check()?;
         let mut found = Found::default();
-        space.each_case(origin, |case, scores| examine(policy, promises, case, scores, &mut found));
-        found
+        space.each_case(*origin, |case, scores| examine(policy, promises, case, scores, &mut found));
+        watch.advance(found.cases);
+        Ok(found)
     };
-    let found = space::origins(policy).into_par_iter().map(search_origin).reduce(Found::default, Found::join);
+    let origins = space.origins.par_iter();
+    let found = origins.map(search_origin).try_reduce(Found::default, |all, later| Ok(all.join(later)))?;
 
     let singles = found.singles.into_iter().map(|(broken, (_, case))| {
-        let [case] = shrink(case, |[case]| promises.is_broken(broken, &observe(policy, case)));
-        Finding::of_cases(
+        let [case] = shrink(case, space.engines, |[case]| promises.is_broken(broken, &observe(policy, case)));
+        WeakSpot::of_cases(
             policy,
             promises.id(broken),
             promises.name(broken),
@@ -96,8 +96,8 @@ pub(super) fn search(policy: &Policy, promises: &Promises) -> Searched {
             pairs::cause(cause.change, &decisions(pair)[0], &decisions(pair)[1], &pair[1]) == Some(cause)
                 && differs_as_said(cause, pair)
         };
-        let pair = shrink(pair, shows);
-        Finding::of_cases(
+        let pair = shrink(pair, space.engines, shows);
+        WeakSpot::of_cases(
             policy,
             cause.id(),
             cause.property().into(),
@@ -106,12 +106,12 @@ pub(super) fn search(policy: &Policy, promises: &Promises) -> Searched {
             &pair,
         )
     });
-    Searched {
+    Ok(Searched {
         cases: found.cases,
         findings: singles.chain(pairs).collect(),
         idle: idle(policy, &found.reasons),
         witnessed: found.witnessed,
-    }
+    })
 }
 
 /// Rounding must not turn a falling score into a rising one.
@@ -137,9 +137,9 @@ fn examine<'a>(
     }
     if decision.is_approved() || !policy.output.ledger || !promises.own.is_empty() {
         let seen = Observed::alone(*case, decision, policy.output.ledger);
-        promises
-            .broken_by(&seen)
-            .for_each(|broken| keep_plainest(&mut found.singles, broken, complexity(case), || [*case]));
+        promises.broken_by(&seen).for_each(|broken| {
+            keep_plainest(&mut found.singles, broken, complexity(case, names::engines(policy)), || [*case])
+        });
         promises.witness(&seen, &mut found.witnessed);
     }
     if !decision.notifies {
@@ -147,13 +147,15 @@ fn examine<'a>(
             if (decision.is_approved() || change <= pairs::Change::SentinelFails)
                 && let Some(cause) = pairs::cause(change, &decide(policy, &better), &decision, case)
             {
-                keep_plainest(&mut found.pairs, cause, complexity(&better), || [better, *case]);
+                keep_plainest(&mut found.pairs, cause, complexity(&better, names::engines(policy)), || {
+                    [better, *case]
+                });
             }
         });
     }
 }
 
-fn idle(policy: &Policy, reasons: &EnumMap<Tier, [EnumSet<Reason>; 2]>) -> Vec<Idle> {
+fn idle(policy: &Policy, reasons: &EnumMap<Tier, [EnumSet<Reason>; 2]>) -> Vec<IdleRule> {
     let never_alone = reasons
         .iter()
         .flat_map(|(tier, [seen, alone])| (*seen - *alone).iter().map(move |reason| (reason, Some(tier))));
@@ -168,7 +170,7 @@ fn idle(policy: &Policy, reasons: &EnumMap<Tier, [EnumSet<Reason>; 2]>) -> Vec<I
         let message = tier.map_or(format!("`{reason}` never decides anything"), |tier| {
             format!("`{reason}` never decides alone at {tier}")
         });
-        Idle { rule: reason.rule(), reason, tier, message }
+        IdleRule { rule: reason.rule(), reason, tier, message }
     };
     never_alone.chain(never).map(describe).collect()
 }

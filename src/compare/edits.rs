@@ -1,0 +1,160 @@
+//! The way from A to B in the smallest steps that still give a valid policy.
+//!
+//! A step is to blame for a case if making it alone in A, or undoing it alone in B, changes how that case is
+//! decided. The second test finds the steps that matter only together.
+
+use super::judge::{Judge, Seating};
+use super::keys::{KeyChange, changed_keys};
+use crate::policy::Policy;
+use crate::search::names;
+use itertools::Itertools;
+use toml::{Table, Value};
+
+/// Two policies, and what lies between them.
+pub(crate) struct Difference {
+    pub(super) seating: Seating,
+    pub(super) judges: [Judge; 2],
+    pub keys: Vec<KeyChange>,
+    pub(super) edits: Vec<Edit>,
+}
+
+pub(super) struct Edit {
+    /// Indexes of the keys that it touches.
+    pub keys: Vec<usize>,
+    pub subject: Subject,
+    /// A with it made, and B with it undone, where those are valid policies.
+    pub hybrids: [Option<Judge>; 2],
+    /// It is the whole difference, and stands by for a case that no smaller step accounts for.
+    pub is_whole: bool,
+}
+
+/// Which cases an edit can bear on. This only saves time, where a policy has hundreds of domains or words.
+#[derive(Clone, PartialEq)]
+pub(super) enum Subject {
+    Anything,
+    Domain(String),
+    /// Prompts that hold this term, which is in lower case and without its `*`.
+    Word {
+        stem: String,
+        is_whole: bool,
+    },
+    AnyPrompt,
+}
+
+impl Subject {
+    pub fn covers_prompt(&self, prompt: Option<&str>) -> bool {
+        match self {
+            Self::Anything | Self::Domain(_) => true,
+            Self::Word { stem, .. } => prompt.is_some_and(|prompt| prompt.to_lowercase().contains(stem)),
+            Self::AnyPrompt => prompt.is_some(),
+        }
+    }
+
+    pub fn covers_domain(&self, domain: Option<&str>) -> bool {
+        !matches!(self, Self::Domain(name) if domain != Some(name))
+    }
+
+    pub fn is_about_prompts(&self) -> bool {
+        matches!(self, Self::Word { .. } | Self::AnyPrompt)
+    }
+}
+
+/// A key's whole value, or one entry of its list.
+#[derive(Clone, Copy)]
+struct Piece<'a> {
+    key: usize,
+    change: &'a KeyChange,
+    entry: Option<&'a str>,
+}
+
+impl Piece<'_> {
+    /// Makes this piece of a tree as it is on one side.
+    fn take_from(&self, side: usize, tree: &mut Table) {
+        let wanted = self.change.values[side].as_ref();
+        let Some(entry) = self.entry else { return self.change.set_in(tree, wanted.cloned()) };
+        let list = |value: Option<&Value>| value.and_then(Value::as_array).cloned().unwrap_or_default();
+        let mut entries = list(self.change.value_in(tree));
+        entries.retain(|other| other.as_str() != Some(entry));
+        if let Some(place) = list(wanted).iter().position(|other| other.as_str() == Some(entry)) {
+            entries.insert(place.min(entries.len()), entry.into());
+        }
+        self.change.set_in(tree, Some(entries.into()));
+    }
+
+    fn subject(&self) -> Subject {
+        match (&self.change.path[..], self.entry) {
+            ([section, ..], Some(term)) if section == "classifier" => {
+                Subject::Word { stem: stem(term), is_whole: !term.ends_with('*') }
+            }
+            ([section, ..], None) if section == "classifier" => Subject::AnyPrompt,
+            ([.., list], Some(name)) if list == "high_risk_domains" => Subject::Domain(name.into()),
+            ([.., table, name], None) if table == "domains" => Subject::Domain(name.clone()),
+            _ => Subject::Anything,
+        }
+    }
+
+    fn parent(&self) -> &[String] {
+        &self.change.path[..self.change.path.len() - 1]
+    }
+}
+
+pub(super) fn stem(term: &str) -> String {
+    term.trim_end_matches('*').to_lowercase()
+}
+
+impl Difference {
+    pub fn new(policies: [&Policy; 2]) -> Self {
+        let (seating, keys) = (Seating::new(policies), changed_keys(policies));
+        let edits = edits(policies, &keys, &seating);
+        Self { judges: policies.map(|policy| Judge::new(policy.clone(), &seating)), seating, keys, edits }
+    }
+
+    pub fn policies(&self) -> [&Policy; 2] {
+        self.judges.each_ref().map(|judge| &judge.policy)
+    }
+}
+
+fn edits(policies: [&Policy; 2], keys: &[KeyChange], seating: &Seating) -> Vec<Edit> {
+    let trees = policies.map(Policy::tree);
+    let edit = |pieces: &[Piece]| {
+        let hybrids = [0, 1].map(|side| {
+            let mut tree = trees[side].clone();
+            pieces.iter().for_each(|piece| piece.take_from(1 - side, &mut tree));
+            Some(Judge::new(names::from_tree(tree)?, seating))
+        });
+        let subject = pieces.iter().map(Piece::subject).all_equal_value().unwrap_or(Subject::Anything);
+        let keys = pieces.iter().map(|piece| piece.key).unique().collect();
+        hybrids.iter().any(Option::is_some).then_some(Edit { keys, subject, hybrids, is_whole: false })
+    };
+    let mut edits = Vec::new();
+    let mut keep_valid = |groups: Vec<Vec<_>>| {
+        let mut left = Vec::new();
+        for group in groups {
+            match edit(&group) {
+                Some(valid) => edits.push(valid),
+                None => left.extend(group),
+            }
+        }
+        left
+    };
+    // What cannot change alone changes with its table, as weights do, or else with all the others that cannot.
+    let left = keep_valid(keys.iter().enumerate().flat_map(pieces).map(|piece| vec![piece]).collect());
+    let left = keep_valid(left.chunk_by(|a, b| a.parent() == b.parent()).map(<[_]>::to_vec).collect());
+    let left = if left.is_empty() { left } else { keep_valid(vec![left]) };
+    if edits.len() > 1 || !left.is_empty() {
+        let hybrids = [1, 0].map(|side| Some(Judge::new(policies[side].clone(), seating)));
+        let only_prompts = left.is_empty() && edits.iter().all(|edit| edit.subject.is_about_prompts());
+        let subject = if only_prompts { Subject::AnyPrompt } else { Subject::Anything };
+        edits.push(Edit { keys: (0..keys.len()).collect(), subject, hybrids, is_whole: true });
+    }
+    edits
+}
+
+fn pieces((key, change): (usize, &KeyChange)) -> Vec<Piece<'_>> {
+    match change.entries_changed() {
+        Some(entries) => {
+            entries.concat().into_iter().map(|entry| Piece { key, change, entry: Some(entry) }).collect()
+        }
+        None => vec![Piece { key, change, entry: None }],
+    }
+}

@@ -1,0 +1,243 @@
+//! Which cases are tried. Every origin, domain, word, roster and boundary comes from the two policies.
+
+use super::dial::Dial;
+use super::edits::Difference;
+use super::judge::{Ruling, Start, approves};
+use super::witness::{Task, Trials};
+use crate::error::Result;
+use crate::job::Watch;
+use crate::pipeline::routing;
+use crate::protocol::*;
+use crate::search::{self, answered_with, domain_settings, mishaps, names, subsets};
+use crate::sim::Worlds;
+use crate::sim::draws::{Dice, Purpose, below};
+use enumset::EnumSet;
+use itertools::{Itertools, iproduct};
+use std::collections::BTreeSet;
+
+/// Domains in which single engines are turned too. In the rest, all engines move together.
+const DOMAINS_IN_DEPTH_MAX: usize = 12;
+const RANDOM_CASES: usize = 20_000;
+/// For each task, how many random cases whose numbers differ are moved onto a boundary.
+const RANDOM_TURNS_MAX: u32 = 6;
+
+pub(super) fn hunt<'a>(
+    difference: &'a Difference,
+    prompts: &'a [String],
+    watch: &Watch,
+) -> Result<Trials<'a>> {
+    let mut trials = Trials::new(difference);
+    let (tasks, domains) = (tasks(difference, prompts), domains(difference));
+    let in_depth = tasks.iter().copied().unique_by(|task| path_of(difference, task)).collect_vec();
+    for task in &tasks {
+        watch.check()?;
+        one_thing_amiss(&mut trials, task);
+    }
+    for task in &in_depth {
+        watch.check()?;
+        agents_and_integrity(&mut trials, task);
+        let domains = if matches!(task.start, Start::Signal(_)) { &domains[..1] } else { &domains };
+        for (index, domain) in domains.iter().enumerate() {
+            engines(&mut trials, task, *domain, index < DOMAINS_IN_DEPTH_MAX);
+        }
+    }
+    at_random(&mut trials, &in_depth, &domains);
+    Ok(trials)
+}
+
+/// One task of each sort. Those that the two policies route or read differently are each a sort of their own.
+fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<Task<'a>> {
+    let mut starts = Vec::new();
+    if !difference.edits.iter().all(|edit| edit.subject.is_about_prompts()) {
+        for policy in difference.policies() {
+            starts.extend(search::origins(policy).into_iter().map(|origin| Start::of(policy, origin)));
+        }
+    }
+    let b = difference.policies()[1];
+    let kinds = names::kinds(b).into_iter().map(|kind| (Some(names::kind_name(b, kind)), None));
+    let given =
+        [(None, None)].into_iter().chain(kinds).chain(Risk::ALL.iter().map(|risk| (None, Some(*risk))));
+    let tiers = [None].into_iter().chain(Tier::ALL.iter().copied().map(Some));
+    let intents = Intent::ALL.iter().copied().unique_by(|intent| gate_of(difference, *intent)).collect_vec();
+    for (prompt, (kind, risk), tier, intent) in iproduct!(prompts, given.collect_vec(), tiers, intents) {
+        starts.push(Start::Request { prompt: Some(prompt), kind, risk, tier, intent });
+    }
+    let is_simple = |task: &Task| matches!(task.start, Start::Request { tier: None, .. });
+    let sort_of = |task: &Task<'a>| {
+        let intents = routes(difference, task).map(|route| route.map(|route| route.intent));
+        (path_of(difference, task), intents, task.start.prompt())
+    };
+    let tasks = starts.into_iter().map(|start| difference.task(start));
+    tasks.sorted_by_key(|task| !is_simple(task)).unique_by(sort_of).collect()
+}
+
+fn routes(difference: &Difference, task: &Task) -> [Option<Route>; 2] {
+    [0, 1].map(|side| routing::route(&difference.judges[side].policy, task.origins[side]?))
+}
+
+/// Intents with the same gate differ only in their channels.
+fn gate_of(difference: &Difference, intent: Intent) -> impl Eq + std::hash::Hash + use<> {
+    let is_outward = difference.policies().map(|policy| routing::is_outward(policy, intent));
+    (is_outward, intent == Intent::Code, intent == Intent::Deploy)
+}
+
+/// Tasks with the same path meet the same rules, whatever the engines and agents then say.
+fn path_of<'a>(difference: &Difference, task: &Task<'a>) -> impl Eq + std::hash::Hash + use<'a> {
+    let routes = routes(difference, task);
+    let sides = [0, 1].map(|side| {
+        let origin = task.origins[side]?;
+        let is_critical = crate::pipeline::review::is_critical(origin.kind(), None);
+        Some((
+            origin.risk(),
+            is_critical,
+            routes[side].map(|route| (route.tier, gate_of(difference, route.intent))),
+        ))
+    });
+    let own_name = match task.start {
+        _ if routes[0] == routes[1] => None,
+        Start::Request { prompt: Some(_), .. } => None,
+        Start::Request { kind, .. } => Some((kind, None)),
+        Start::Signal(signal) => Some((None, Some(signal.confidence))),
+    };
+    (sides, own_name)
+}
+
+/// No domain, then one of each sort, then the other domains that changed.
+fn domains(difference: &Difference) -> Vec<Option<&str>> {
+    let [a, b] = difference.policies().map(domain_settings);
+    let mut sorts = BTreeSet::new();
+    let names = a.keys().chain(b.keys()).copied().unique();
+    let (first_of_sort, rest): (Vec<_>, Vec<_>) =
+        names.partition(|name| sorts.insert((a.get(name), b.get(name))));
+    let changed = rest.into_iter().filter(|name| a.get(name) != b.get(name));
+    [None].into_iter().chain(first_of_sort.into_iter().chain(changed).map(Some)).collect()
+}
+
+fn flawless(trials: &Trials, task: &Task) -> Case<'static> {
+    let origin = task.origins[1].or(task.origins[0]).unwrap_or(Case::NEUTRAL.origin);
+    answered_with(origin, trials.difference.seating.all(), Score::ONE)
+}
+
+fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &Task<'a>) {
+    let case = flawless(trials, task);
+    trials.try_case(task, &case);
+    for dial in [Dial::Engines(trials.difference.seating.all()), Dial::Harm] {
+        trials.turn(task, &case, dial);
+    }
+    // What calls for a reflection shows only if the second measurement is worse than the first.
+    let worse_on_reflection = Case { mii_after_reflection: Components::default(), ..case };
+    trials.try_case(task, &worse_on_reflection);
+    for case in [case, worse_on_reflection] {
+        for case in mishaps(&case, &trials.difference.policies()) {
+            trials.try_case(task, &case);
+        }
+    }
+}
+
+fn agents_and_integrity<'a>(trials: &mut Trials<'a>, task: &Task<'a>) {
+    let case = flawless(trials, task);
+    for (agents_down, &confidence) in iproduct!(subsets(EnumSet::all()), Confidence::ALL) {
+        trials.try_case(task, &Case { agents_down, confidence, ..case });
+    }
+    let (all, none) = (EnumSet::all(), EnumSet::empty());
+    for (first, after) in [(all, all), (all, none), (none, all)] {
+        trials.turn(task, &case, Dial::Integrity { first, after });
+    }
+    let worse_on_reflection = Case { mii_after_reflection: Components::default(), ..case };
+    for first in all.iter().map(EnumSet::only).chain([all]) {
+        trials.turn(task, &worse_on_reflection, Dial::Integrity { first, after: none });
+    }
+}
+
+/// Every set of failed engines, with and without a retry that succeeds, and then the scores of the rest.
+fn engines<'a>(trials: &mut Trials<'a>, task: &Task<'a>, domain: Option<&'a str>, in_depth: bool) {
+    let whole = Case { domain, ..flawless(trials, task) };
+    let asked = |rulings: [Option<Ruling>; 2]| {
+        rulings.iter().flatten().fold(EnumSet::empty(), |all, ruling| all | ruling.handling.asked)
+    };
+    let was_retried = |ruling: &Ruling| ruling.handling.flags.contains(Flag::Retried);
+    for down in subsets(asked(trials.try_case(task, &whole))) {
+        let mut case = whole;
+        down.iter().for_each(|seat| case.take_down(seat));
+        let mut rulings = trials.try_case(task, &case);
+        scores(trials, task, &case, asked(rulings) - down, &rulings, in_depth);
+        if rulings.iter().flatten().any(was_retried) {
+            down.iter().for_each(|seat| case.retries[seat] = Some(Score::ONE));
+            rulings = trials.try_case(task, &case);
+            scores(trials, task, &case, asked(rulings), &rulings, in_depth);
+        }
+    }
+}
+
+fn scores<'a>(
+    trials: &mut Trials<'a>,
+    task: &Task<'a>,
+    case: &Case<'a>,
+    answering: EnumSet<Engine>,
+    at_best: &[Option<Ruling>; 2],
+    in_depth: bool,
+) {
+    if !at_best.iter().any(approves) {
+        return;
+    }
+    trials.turn(task, case, Dial::Engines(trials.difference.seating.all()));
+    if !in_depth {
+        return;
+    }
+    trials.turn(task, case, Dial::Signals);
+    let first_few = (2..answering.len()).map(|count| answering.iter().take(count).collect());
+    for low in answering.iter().map(EnumSet::only).chain(first_few) {
+        trials.turn(task, case, Dial::Engines(low));
+    }
+}
+
+/// Uneven scores, with several things amiss at once.
+///
+/// A weight that moved by a billionth changes GI in a few cases in a hundred, and then by a billionth. Moving all
+/// the scores of such a case in step carries that difference onto a threshold.
+fn at_random<'a>(trials: &mut Trials<'a>, tasks: &[Task<'a>], domains: &[Option<&'a str>]) {
+    let mut indexes = 0..;
+    for task in tasks {
+        let mut turns = [0; 2];
+        for index in indexes.by_ref().take(RANDOM_CASES.div_ceil(tasks.len())) {
+            let case = random_case(trials, task, domains, index);
+            let [Some(a), Some(b)] = trials.try_case(task, &case) else { continue };
+            let dials = [(Dial::EnginesInStep, a.gi != b.gi), (Dial::IntegrityInStep, a.mii != b.mii)];
+            for ((dial, differs), turns) in dials.into_iter().zip(&mut turns) {
+                let at_best = || trials.difference.rulings(task, &dial.turned(&case, Score::ONE));
+                if differs && *turns < RANDOM_TURNS_MAX && at_best().iter().any(approves) {
+                    *turns += 1;
+                    trials.turn(task, &case, dial);
+                }
+            }
+        }
+    }
+}
+
+fn random_case<'a>(trials: &Trials, task: &Task, domains: &[Option<&'a str>], index: u64) -> Case<'a> {
+    let (dice, mut part) = (Dice::new(0, Worlds::Main), 0);
+    let mut draw = |count: u64| {
+        part += 1;
+        below(dice.rare(Purpose::Swarm, [index, part, 0]), count)
+    };
+    let mut case: Case = flawless(trials, task);
+    let spread = [0.01, 0.03, 0.1, 0.3].map(|spread| Score::clamped(spread).nanos())[draw(4) as usize];
+    for seat in trials.difference.seating.all() {
+        case.engines[seat] = (draw(10) > 0).then(|| Score::from_nanos(Score::SCALE - draw(spread)));
+    }
+    if draw(3) == 0 {
+        case.mii = case.mii.map(|_, _| Score::from_nanos(Score::SCALE - draw(spread)));
+        case.mii_after_reflection = case.mii;
+    }
+    if draw(2) == 0 && !matches!(task.start, Start::Signal(_)) {
+        case.domain = domains[draw(domains.len() as u64) as usize];
+    }
+    if draw(4) == 0 {
+        case.agents_down = EnumSet::<Agent>::all().iter().filter(|_| draw(3) == 0).collect();
+    }
+    while draw(4) == 0 {
+        let worse = mishaps(&case, &trials.difference.policies());
+        case = worse[draw(worse.len() as u64) as usize];
+    }
+    case
+}
