@@ -34,7 +34,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, global: &Global) -> Result<Finished> {
     global.refuse(&[Decisions, Threads], "`ask` makes one decision")?;
     global.refuse(&[Force], "`ask` writes no file")?;
-    super::serve::refuse_workload_settings(global, "the prompt is the only task")?;
+    global.refuse_settings(&super::serve::KEYS_OF_RUNS, "the prompt is the only task")?;
     let Args { prompt, kind, risk, tier, intent, domain, scenario } = args;
     let options = Options { prompt, kind, risk, tier, intent, domain };
     Ok(Finished::job(ask(&global.scenario(scenario.as_deref())?, &options, global.watch())?, None))

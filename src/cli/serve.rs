@@ -4,10 +4,10 @@ use super::finished::{Finished, Status};
 use super::global::{Global, Shared::*};
 use super::ledger_options::LedgerOptions;
 use super::output::{self, complain};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::job::JobResult;
 use crate::protocol::{Name, StopMode, Tier};
-use crate::scenario::{Scenario, full_key};
+use crate::scenario::Scenario;
 use crate::serve::{Options, Server};
 use std::net::IpAddr;
 use std::num::NonZeroU32;
@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// The parts of a scenario that only a simulated run reads.
-const KEYS_OF_RUNS: [&str; 15] = [
+pub(super) const KEYS_OF_RUNS: [&str; 15] = [
     "decisions",
     "snapshot",
     "rates",
@@ -68,22 +68,9 @@ pub(super) struct Args {
     continues_ledger: bool,
 }
 
-/// For a command whose tasks come from its caller.
-pub(super) fn refuse_workload_settings(global: &Global, because: &str) -> Result<()> {
-    let is_of_runs =
-        |key: &str| KEYS_OF_RUNS.iter().any(|part| format!("{key}.").starts_with(&format!("{part}.")));
-    match global.settings.iter().find(|(key, _)| is_of_runs(&full_key(key))) {
-        Some((key, _)) => {
-            Err(Error::new(format!("--set {key} has no effect, because {because}")).fix("leave it out"))
-        }
-        None => Ok(()),
-    }
-}
-
 pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
     let because = "a server's tasks and verdicts come from its clients";
-    global.refuse(&[Decisions], because)?;
-    refuse_workload_settings(global, because)?;
+    global.refuse_settings(&KEYS_OF_RUNS, because)?;
     if args.ledger.ledger.is_none() {
         global.refuse(&[Force], "without --ledger the server writes no file")?;
     }

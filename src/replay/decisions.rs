@@ -102,8 +102,6 @@ fn own_decisions(ledger: &Ledger, policy: &Policy, watch: &Watch) -> Result<Logg
 pub(crate) struct AuditedReply {
     pub findings: Vec<Finding>,
     pub unchecked: Vec<&'static str>,
-    /// Whether any rule could be applied.
-    pub judged: bool,
 }
 
 /// Audits a `{request, response}` object as `replay` would in a file.
@@ -112,5 +110,5 @@ pub(crate) fn audit_reply(policy: &Policy, exchange_json: &str) -> AuditedReply 
     RecordChecker { decoder: Decoder::Coded(&REPLIES), terms: &terms }
         .add_line(&mut stretch, exchange_json.as_bytes());
     let unchecked = stretch.lacks.iter().flat_map(|(lacks, _)| *lacks).map(|lack| lack.describe()).collect();
-    AuditedReply { findings: stretch.findings, unchecked, judged: stretch.checked }
+    AuditedReply { findings: stretch.findings, unchecked }
 }

@@ -13,7 +13,6 @@ mod api;
 pub mod ask;
 mod books;
 mod broker;
-pub(crate) mod conform;
 mod connections;
 mod consensus;
 mod http;
