@@ -50,15 +50,8 @@ pub mod certificate;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "cli")]
-<<<<<<< HEAD
-=======
-pub mod compare;
-#[cfg(feature = "cli")]
 pub mod conform;
 #[cfg(feature = "cli")]
-pub mod explore;
-#[cfg(feature = "cli")]
->>>>>>> ba8cc25 (Make conform earn its pass)
 pub mod label;
 #[cfg(feature = "cli")]
 pub mod monitor;
