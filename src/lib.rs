@@ -52,6 +52,8 @@ pub mod cli;
 #[cfg(feature = "cli")]
 pub mod conform;
 #[cfg(feature = "cli")]
+pub mod fit;
+#[cfg(feature = "cli")]
 pub mod label;
 #[cfg(feature = "cli")]
 pub mod monitor;

@@ -1,37 +1,55 @@
-//! Turns findings into a policy under which they hold.
+//! Turns conclusions into a policy under which they hold.
 
-use super::certify::Finding;
-use super::plan::Subject;
+use super::claim::Conclusion;
+use super::subject::Subject;
 use crate::policy::{Bar, Policy};
 use crate::protocol::{Name, Score, Tier};
 use itertools::Itertools;
 
-/// The proposed policy, and what a reader should know about it.
+/// What becomes of one threshold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Choice {
+    Certified(Score),
+    /// It stays as it is, with no guarantee.
+    Keep,
+    Review,
+}
+
+impl Choice {
+    /// `may_keep` says that there is a threshold in force, and that the data do not show it unsafe.
+    pub fn of(conclusion: &Conclusion, may_keep: bool) -> Self {
+        match conclusion.threshold() {
+            Some(threshold) => Self::Certified(threshold),
+            None if may_keep && *conclusion != Conclusion::Unattainable => Self::Keep,
+            None => Self::Review,
+        }
+    }
+}
+
+/// The proposed policy, and what a reader should know about it. A subject with no tier stands for every tier.
 pub(crate) fn propose<'a>(
     current: &Policy,
-    findings: impl Iterator<Item = (&'a Subject, &'a Finding)>,
+    choices: impl Iterator<Item = (&'a Subject, Choice)>,
 ) -> (Policy, Vec<String>) {
     let (mut policy, mut notes) = (current.clone(), Vec::new());
     let mut lowest = Score::ONE;
     let mut certified = Vec::new();
-    for (subject, finding) in findings {
+    for (subject, choice) in choices {
         let Subject::Tier { tier, domain } = subject else { continue };
+        let bar = match choice {
+            Choice::Certified(threshold) => Bar::At(threshold),
+            Choice::Keep => subject.bar(current),
+            Choice::Review => Bar::Review,
+        };
         for tier in Tier::ALL.iter().copied().filter(|each| tier.is_none_or(|tier| tier == *each)) {
-            let bar = match finding.threshold() {
-                Some(threshold) => Bar::At(threshold),
-                None if *finding == Finding::Unattainable => Bar::Review,
-                None => super::plan::bar(current, Some(tier), domain.as_deref()),
-            };
             match domain {
                 Some(domain) => drop(policy.tiers[tier].domains.0.insert(domain.clone(), bar)),
                 None => policy.tiers[tier].threshold = bar,
             }
-            if let Some(threshold) = finding.threshold() {
-                lowest = lowest.min(if tier == Tier::Full {
-                    threshold.minus(current.consensus.degraded_discount)
-                } else {
-                    threshold
-                });
+            if let Choice::Certified(threshold) = choice {
+                let discount =
+                    if tier == Tier::Full { current.consensus.degraded_discount } else { Score::ZERO };
+                lowest = lowest.min(threshold.minus(discount));
                 certified.push((tier, domain));
             }
         }
@@ -39,7 +57,7 @@ pub(crate) fn propose<'a>(
     let floor = current.safe_stop.gi_floor;
     if current.safe_stop.enabled && lowest < floor {
         policy.safe_stop.gi_floor = lowest;
-        notes.push(format!("The GI floor of {floor} would mask a lower threshold (after any discount at FULL), so the proposal lowers it to {lowest}."));
+        notes.push(format!("The policy stops any answer that scores under {floor} (safe_stop.gi_floor), which would override a certified threshold. The proposal lowers that floor to {lowest}."));
         // An uncertified threshold that leaned on the floor must not fall with it.
         for (tier, rules) in &mut policy.tiers {
             let domains = rules.domains.0.iter_mut().map(|(domain, bar)| (Some(domain.clone()), bar));
@@ -47,7 +65,7 @@ pub(crate) fn propose<'a>(
                 if tier == Tier::Full { floor.plus(current.consensus.degraded_discount) } else { floor };
             for (domain, bar) in domains.chain([(None, &mut rules.threshold)]) {
                 if *bar < Bar::At(least) && !certified.contains(&(tier, &domain)) {
-                    notes.push(format!("{tier}'s uncertified threshold rises from {bar} to {least}, in place of the old floor."));
+                    notes.push(format!("{tier}'s threshold is not certified and relied on the old floor, so it rises from {bar} to {least}."));
                     *bar = Bar::At(least);
                 }
             }
@@ -63,7 +81,8 @@ fn inversions(policy: &Policy) -> impl Iterator<Item = String> {
         let laxer =
             policy.tiers.iter().filter(|(higher, other)| *higher > tier && other.threshold < rules.threshold);
         let laxer = laxer.map(|(higher, other)| format!("{higher} ({})", other.threshold)).join(", ");
-        (!laxer.is_empty())
-            .then(|| format!("{tier} ({}) ends up stricter than the higher {laxer}.", rules.threshold))
+        (!laxer.is_empty()).then(|| {
+            format!("{tier} ({}) ends up stricter than {laxer}, though it is a lower tier.", rules.threshold)
+        })
     })
 }

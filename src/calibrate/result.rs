@@ -1,240 +1,346 @@
-//! What a calibration found, and the figures derived from it.
+//! What a calibration found.
 
-use super::Options;
-use super::certify::Finding;
-use super::evidence::{Diagnostics, Performance, ScopeEvidence};
-use super::grid::{self, Passed};
-use super::plan::{self, Plan, Scope, Subject, Unit};
-use super::source::{Provenance, Ranking};
-use crate::policy::{Bar, Policy};
-use crate::protocol::{Score, Tier};
-use crate::stats::{self, Interval};
-use serde_json::{Value, json};
+use super::claim::{
+    CaseCurve, Conclusion, Curve, CurveStep, Doubt, Passed, Unit, labels_follow_score, ranks_backwards,
+};
+use super::options::Options;
+use super::scored::Ranked;
+use super::subject::Subject;
+use crate::certificate::{Grid, Judge, Method, PanelStudy, ScoringRule};
+use crate::policy::{Bar, Override, Policy};
+use crate::protocol::{Reason, Score, Tier};
+use crate::stats::{self, Interval, Ratio};
+use crate::table::UsedColumns;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-/// Thresholds that people reach for, the protocol's own among them.
-pub(crate) const FAMILIAR: [f64; 6] = [0.5, 0.8, 0.9, 0.93, 0.95, 0.98];
+/// The result of [`calibrate`](super::calibrate). It serialises as the command's `--json`.
+pub struct Calibration {
+    pub(crate) options: Options,
+    pub(crate) unit: Unit,
+    pub(crate) method: Method,
+    /// Each claim's part of delta.
+    pub(crate) delta_each: f64,
+    /// The first is the one that the figures are for.
+    pub(crate) sources: Vec<Provenance>,
+    /// The certificate's rule. For tiers it holds the proposal.
+    pub(crate) rule: ScoringRule,
+    pub(crate) results: Vec<ScopeResult>,
+    pub(crate) groups: Vec<GroupResult>,
+    pub(crate) rankings: Vec<Ranking>,
+    /// `None` for scores on no fixed scale, which a policy cannot hold.
+    pub(crate) proposal: Option<Policy>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) overrides: Vec<Override>,
+    pub(crate) detail: Detail,
+    /// The command that gives this result, for the report.
+    pub(crate) command: Option<String>,
+    pub(crate) inputs: Vec<PathBuf>,
+}
 
-pub(crate) struct Calibration {
-    pub options: Options,
-    pub plan: Plan,
-    pub delta_each: f64,
-    pub simulated: bool,
-    pub sources: Vec<Provenance>,
-    /// In the plan's order.
-    pub results: Vec<ScopeResult>,
+pub(crate) enum Detail {
+    Judges {
+        panels: Option<PanelStudy>,
+        /// The scores that occur, highest first, if they are coarse.
+        coarse_values: Option<Vec<Score>>,
+    },
+    Tiers(Box<TierDetail>),
+}
+
+pub(crate) struct TierDetail {
+    pub is_simulated: bool,
+    pub tiers: Vec<TierCurves>,
     pub not_applicable: Vec<Tier>,
-    pub diagnostics: Vec<Diagnostics>,
-    /// Under the proposal.
-    pub groups: Vec<Vec<Performance>>,
-    pub rankings: Vec<Ranking>,
+    /// The publish gate's curve, whether or not it is among the claims.
+    pub gate: Option<ScopeCounts>,
     pub stresses: Vec<Stress>,
-    pub proposal: Policy,
+}
+
+/// What explains one tier's result.
+pub(crate) struct TierCurves {
+    pub tier: Option<Tier>,
+    pub cases: u64,
+    pub gi: Curve,
+    pub consensus: Curve,
+    pub engines: Vec<(String, Curve)>,
+    pub healthy: CaseCurve,
+    pub degraded: CaseCurve,
+    pub reasons: BTreeMap<Reason, u64>,
+}
+
+/// The proposal in another world, for each result.
+pub(crate) struct Stress {
+    pub name: String,
+    pub scopes: Vec<Measured>,
+}
+
+/// What a reader needs to find the same cases again.
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Provenance {
+    pub name: String,
+    pub sha256: String,
+    pub seed: String,
+    /// Rows that had no label, and so took no part in any test.
+    pub unlabelled: u64,
+    /// For a scenario that was made from a table, that table's labelled rows.
+    pub real_rows: Option<u64>,
+    pub columns: Option<UsedColumns>,
+    /// What the guarantee assumes of this source.
+    pub assumptions: Vec<String>,
+    /// How its file was read.
+    #[serde(skip)]
     pub notes: Vec<String>,
 }
 
-pub(crate) struct ScopeResult {
-    pub subject: Subject,
-    pub alpha: f64,
-    pub finding: Finding,
-    pub smallest_alpha: Option<f64>,
-    pub rows: u64,
-    pub wrong_rows: u64,
-    pub curve: Vec<Passed>,
-    pub current: (Bar, Performance),
-    /// On fresh seeds for a simulation, and on the same rows otherwise.
-    pub proposed: (Bar, Performance),
-    /// What the weights in force would have certified, where others were fitted.
-    pub approved_unfitted: Option<u64>,
-}
-
-/// The proposal in another world.
-pub(crate) struct Stress {
+/// How well one score tells right answers from wrong ones.
+#[derive(Clone, Serialize)]
+pub(crate) struct Ranking {
     pub name: String,
-    pub scopes: Vec<Performance>,
+    pub auroc: Option<f64>,
+    pub brier: Option<f64>,
+    /// Wrong answers score better than right ones, beyond chance.
+    pub backwards: bool,
+    /// Set if the score is one column of a table.
+    #[serde(skip)]
+    pub judge: Option<Judge>,
+    #[serde(skip)]
+    pub labelled: CaseCurve,
 }
 
-impl ScopeResult {
-    pub(super) fn new(
-        scope: &Scope,
-        finding: Finding,
-        smallest_alpha: Option<f64>,
-        evidence: &ScopeEvidence,
-    ) -> Self {
-        let unknown = (Bar::Review, Performance::default());
+impl Ranking {
+    pub fn of(name: String, rows: &Ranked, grid: Grid) -> Self {
+        let labelled = rows.labelled(grid);
+        let brier = rows.brier().filter(|_| grid == Grid::Unit);
         Self {
-            subject: scope.subject.clone(),
-            alpha: scope.alpha,
-            finding,
-            smallest_alpha,
-            rows: evidence.performance.cases,
-            wrong_rows: evidence.performance.wrong_cases,
-            curve: evidence.candidates.curve(),
-            current: unknown,
-            proposed: unknown,
-            approved_unfitted: None,
+            name,
+            auroc: rows.auroc(),
+            brier,
+            backwards: ranks_backwards(&labelled.curve),
+            judge: None,
+            labelled,
         }
-    }
-
-    pub fn certified(&self) -> Passed {
-        self.finding.point().map_or(Passed::default(), |point| self.curve[point])
-    }
-
-    /// A point's cost per case, in reviews: whatever is not approved, and each wrong approval.
-    pub fn cost(&self, point: usize, wrong_cost: f64) -> f64 {
-        let Passed { approved, wrong } = self.curve[point];
-        ((self.rows - approved) as f64 + wrong_cost * wrong as f64) / self.rows.max(1) as f64
-    }
-
-    pub fn cheapest(&self, wrong_cost: f64) -> usize {
-        (0..grid::POINTS)
-            .min_by(|a, b| self.cost(*a, wrong_cost).total_cmp(&self.cost(*b, wrong_cost)))
-            .unwrap_or_default()
-    }
-
-    /// The strictest point that leaves no more than this share unapproved.
-    pub fn strictest_within(&self, cap: f64) -> Option<usize> {
-        self.curve.iter().position(|passed| (self.rows - passed.approved) as f64 <= cap * self.rows as f64)
-    }
-
-    pub fn meets_cap(&self, cap: f64) -> bool {
-        self.finding
-            .point()
-            .zip(self.strictest_within(cap))
-            .is_some_and(|(certified, needed)| certified >= needed)
     }
 }
 
-impl Calibration {
-    /// The scopes that something is claimed of, with their place in the plan.
-    pub fn claims(&self) -> impl Iterator<Item = (usize, &ScopeResult)> {
-        self.results.iter().enumerate().filter(|(_, result)| match &result.subject {
-            Subject::PublishGate => self.plan.certifies_gate,
-            Subject::Tier { .. } => {
-                result.finding != Finding::NotApplicable || self.results.len() <= self.plan.tiers.len() + 1
-            }
-        })
+/// How one threshold did on some cases.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Measured {
+    /// The labelled cases, and what became of them.
+    pub cases: u64,
+    pub wrong_cases: u64,
+    pub passed: Passed,
+    pub reviews: u64,
+    /// Among all cases, labelled or not.
+    pub share_approved: Option<f64>,
+    pub share_reviewed: Option<f64>,
+    /// Wrong approvals among approvals, in independent units only.
+    pub tested: Tested,
+}
+
+/// An error rate in independent units.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tested {
+    pub errors: Ratio,
+    pub unit: Unit,
+}
+
+impl Tested {
+    pub fn limits(&self) -> Option<Interval> {
+        self.unit.limits(&self.errors)
     }
 
-    pub fn is_complete(&self) -> bool {
-        let met = |result: &ScopeResult| {
-            result.finding.point().is_some()
-                && self.options.review_cap.is_none_or(|cap| result.meets_cap(cap))
-        };
-        let mut claims =
-            self.claims().filter(|(_, result)| result.finding != Finding::NotApplicable).peekable();
-        claims.peek().is_some() && claims.all(|(_, result)| met(result))
+    pub fn shows_above(&self, alpha: f64, delta: f64) -> bool {
+        self.unit.shows_above(&self.errors, alpha, delta)
     }
 
-    /// One-sided 95% limits on an error rate: exact for independent rows, approximate for runs.
-    pub fn limits(&self, performance: &Performance) -> Option<Interval> {
-        let (wrong, approved) = (performance.errors.part as u64, performance.errors.whole as u64);
-        match self.plan.unit {
-            Unit::Row => Some(Interval {
-                low: 1.0 - stats::upper_bound(approved - wrong, approved, 0.95)?,
-                high: stats::upper_bound(wrong, approved, 0.95)?,
-            }),
-            Unit::Run { .. } => performance.errors.share_interval(0.90),
-        }
-    }
-
-    /// Whether a check leaves an error rate under alpha, over it, or unclear.
-    pub fn standing(&self, performance: &Performance, alpha: f64) -> &'static str {
-        match self.limits(performance) {
+    /// Whether a check leaves the error rate under alpha, over it, or unclear.
+    pub fn standing(&self, alpha: f64) -> &'static str {
+        match self.limits() {
             None => "approves nothing",
             Some(limits) if limits.high <= alpha => "holds",
             Some(limits) if limits.low > alpha => "breaks",
             Some(_) => "unclear",
         }
     }
+}
 
-    /// The pointwise Clopper-Pearson bound, which only independent rows have.
-    pub fn pointwise_bound(&self, passed: Passed) -> Option<f64> {
-        (self.plan.unit == Unit::Row).then(|| stats::upper_bound(passed.wrong, passed.approved, 0.95))?
+#[derive(Clone, Copy)]
+pub(crate) struct InForce {
+    pub bar: Bar,
+    pub measured: Measured,
+    pub is_shown_unsafe: bool,
+}
+
+/// One scope's cases.
+#[derive(Clone)]
+pub(crate) struct ScopeCounts {
+    pub labelled: CaseCurve,
+    pub wrong_cases: u64,
+    /// Labelled or not, so it tells how much is approved and nothing of errors.
+    pub all: CaseCurve,
+    /// Where one row stands for each cluster, those rows.
+    pub one_each: Option<CaseCurve>,
+}
+
+impl ScopeCounts {
+    /// `scopes` is how many are checked in this way.
+    pub fn doubt(&self, label_clump: f64, scopes: usize) -> Option<Doubt> {
+        labels_follow_score(&self.labelled.curve, &self.all.curve, label_clump, scopes)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        let unlabelled = self.sources.iter().filter(|source| source.unlabelled > 0);
-        let warn = |source: &Provenance| {
-            format!(
-                "{} rows have no label and took no part. If labels come from human review alone, they are a biased sample and the guarantee does not hold.",
-                source.unlabelled
-            )
-        };
-        unlabelled.map(warn).collect()
+    /// The rows that were tested.
+    pub fn tested(&self) -> &CaseCurve {
+        self.one_each.as_ref().unwrap_or(&self.labelled)
+    }
+}
+
+pub(crate) struct ScopeResult {
+    pub subject: Subject,
+    pub alpha: f64,
+    pub conclusion: Conclusion,
+    pub smallest_alpha: Option<f64>,
+    pub counts: ScopeCounts,
+    /// `None` if the user named no threshold for their score.
+    pub current: Option<InForce>,
+    /// On fresh seeds for a simulation, and on the same rows otherwise.
+    pub proposed: InForce,
+    /// What the weights in force would have certified, where others were fitted.
+    pub approved_unfitted: Option<u64>,
+}
+
+/// One group's rows under the proposal.
+pub(crate) struct GroupResult {
+    pub name: String,
+    pub tier: Option<Tier>,
+    pub alpha: f64,
+    pub measured: Measured,
+}
+
+impl ScopeResult {
+    pub fn is_current_shown_unsafe(&self) -> bool {
+        self.current.is_some_and(|current| current.is_shown_unsafe)
     }
 
-    pub fn to_json(&self) -> Value {
-        let absent = |tier: &Tier| {
-            json!({"scope": tier, "verdict": Finding::NotApplicable.name(), "rows": 0, "threshold": null, "approved": 0,
-                   "wrong_approved": 0, "alpha": plan::alpha(&self.options, Some(*tier))})
-        };
-        let mut results: Vec<_> =
-            self.claims().map(|(_, result)| (result.subject.tier(), self.result_json(result))).collect();
-        results.extend(self.not_applicable.iter().map(|tier| (Some(*tier), absent(tier))));
-        results.sort_by_key(|(tier, _)| (tier.is_none(), *tier));
-        let stress = |stress: &Stress| {
-            let scope = |(scope, result): (usize, &ScopeResult)| {
-                let performance = &stress.scopes[scope];
-                json!({"scope": result.subject.to_string(), "error_rate": performance.errors.rate(), "standing": self.standing(performance, result.alpha)})
-            };
-            json!({"world": stress.name, "results": self.claims().map(scope).collect::<Vec<_>>()})
-        };
-        let groups = self.plan.groups.iter().zip(&self.groups).flat_map(|(group, tiers)| {
-            self.plan.tiers.iter().zip(tiers).map(move |(tier, performance)| {
-                let scope = Subject::Tier { tier: *tier, domain: None }.to_string();
-                json!({"group": group, "scope": scope, "rows": performance.cases, "approved": performance.errors.whole, "wrong_approved": performance.errors.part})
-            })
-        });
-        json!({
-            "results": results.into_iter().map(|(_, result)| result).collect::<Vec<_>>(),
-            "delta": self.options.delta,
-            "method": if self.plan.unit == Unit::Row { "ladder" } else { "betting" },
-            "sources": self.sources,
-            "unlabelled": self.sources[0].unlabelled,
-            "rankings": self.rankings,
-            "groups": groups.collect::<Vec<_>>(),
-            "robustness": self.stresses.iter().map(stress).collect::<Vec<_>>(),
-            "gi_floor": self.proposal.safe_stop.gi_floor,
-            "publish_gate": self.proposal.gate.publish,
-            "weights": self.proposal.consensus.weights,
-            "dissent_gap": self.proposal.consensus.dissent_gap,
-            "notes": self.notes,
-            "warnings": self.warnings(),
-        })
+    /// The labelled rows that the certified threshold approves.
+    pub fn certified(&self) -> Passed {
+        self.conclusion
+            .threshold()
+            .map_or(Passed::default(), |threshold| self.counts.labelled.curve.at(threshold))
     }
 
-    fn result_json(&self, result: &ScopeResult) -> Value {
-        let in_force = |(bar, performance): &(Bar, Performance)| {
-            json!({"threshold": bar, "rows": performance.cases, "approved": performance.errors.whole, "wrong_approved": performance.errors.part,
-                   "error_upper_95": self.limits(performance).map(|limits| limits.high), "reviews": performance.reviews})
-        };
-        let at_point = |point: usize| {
-            let passed = result.curve[point];
-            json!({"threshold": grid::threshold(point), "approved": passed.approved, "wrong_approved": passed.wrong,
-                   "cp95_upper": self.pointwise_bound(passed), "cost": result.cost(point, self.options.wrong_cost)})
-        };
-        let whole = result.subject == Subject::Tier { tier: None, domain: None } && self.results.len() == 1;
-        let ranking = self.rankings.first().filter(|_| whole);
-        json!({
-            "scope": result.subject.to_string(),
-            "verdict": result.finding.name(),
-            "rows": result.rows,
-            "threshold": result.finding.threshold(),
-            "approved": result.certified().approved,
-            "wrong_approved": result.certified().wrong,
-            "wrong": result.wrong_rows,
-            "alpha": result.alpha,
-            "delta": self.delta_each,
-            "smallest_alpha": result.smallest_alpha,
-            "more_rows": if let Finding::NeedsMoreRows(rows) = result.finding { Some(rows) } else { None },
-            "auroc": ranking.and_then(|ranking| ranking.auroc),
-            "brier": ranking.and_then(|ranking| ranking.brier),
-            "current": in_force(&result.current),
-            "proposed": in_force(&result.proposed),
-            "approved_unfitted": result.approved_unfitted,
-            "thresholds": FAMILIAR.map(|threshold| at_point(grid::point(Score::clamped(threshold)))),
-            "cheapest": at_point(result.cheapest(self.options.wrong_cost)),
-            "meets_review_cap": self.options.review_cap.map(|cap| result.meets_cap(cap)),
-        })
+    /// The share of all rows that it approves.
+    pub fn share_certified(&self) -> f64 {
+        self.conclusion
+            .threshold()
+            .and_then(|threshold| self.counts.all.share_approved(threshold))
+            .unwrap_or(0.0)
     }
+
+    /// The cost per case, in reviews: whatever is not approved, and each wrong approval.
+    pub fn cost(&self, Passed { approved, wrong }: Passed, wrong_cost: f64) -> f64 {
+        let cases = self.counts.labelled.cases;
+        ((cases - approved) as f64 + wrong_cost * wrong as f64) / cases.max(1) as f64
+    }
+
+    /// `None` if it is cheapest to review everything.
+    pub fn cheapest(&self, wrong_cost: f64) -> Option<CurveStep> {
+        let cost = |step: &CurveStep| self.cost(step.passed, wrong_cost);
+        let steps = self.counts.labelled.curve.steps().iter().copied();
+        steps.min_by(|a, b| cost(a).total_cmp(&cost(b))).filter(|step| cost(step) < 1.0)
+    }
+
+    /// The strictest threshold that leaves no more than this share unapproved.
+    pub fn strictest_within(&self, cap: f64) -> Option<Score> {
+        let all = &self.counts.all;
+        let unapproved_max = (cap * all.cases as f64 + 1e-9) as u64;
+        all.curve.reaching(all.cases - unapproved_max).map(|step| step.threshold)
+    }
+
+    pub fn meets_cap(&self, cap: f64) -> bool {
+        let needed = self.conclusion.threshold().zip(self.strictest_within(cap));
+        needed.is_some_and(|(certified, needed)| certified <= needed)
+    }
+}
+
+impl Calibration {
+    /// Whether every threshold is certified, and within any cap on reviews.
+    pub fn is_complete(&self) -> bool {
+        let met = |result: &ScopeResult| {
+            result.conclusion.threshold().is_some()
+                && self.options.review_cap.is_none_or(|cap| result.meets_cap(cap))
+        };
+        self.claims().next().is_some() && self.claims().all(met)
+    }
+
+    /// The policy under which the certified thresholds hold. Scores on no fixed scale have none.
+    pub fn proposal(&self) -> Option<&Policy> {
+        self.proposal.as_ref()
+    }
+
+    /// Names the command that gives this result, for the report to show.
+    #[must_use]
+    pub fn with_command(self, command: String) -> Self {
+        Self { command: Some(command), ..self }
+    }
+
+    /// A threshold as it is put to the user: for coarse scores, at the lowest value that passes it.
+    pub(crate) fn stated(&self, threshold: Score) -> Score {
+        let Detail::Judges { coarse_values: Some(values), .. } = &self.detail else { return threshold };
+        values.iter().copied().rfind(|value| *value >= threshold).unwrap_or(threshold)
+    }
+
+    /// A threshold in the table's own units.
+    pub(crate) fn cutoff(&self, threshold: Score) -> f64 {
+        self.rule.cutoff(self.stated(threshold))
+    }
+
+    /// A threshold from 0 to 1, or in its own units if the score has no range.
+    pub(crate) fn threshold_number(&self, threshold: Score) -> f64 {
+        if self.rule.grid() == Grid::Unit { threshold.to_f64() } else { self.cutoff(threshold) }
+    }
+
+    /// Whether the labelled rows stand for all the rows, whatever their score.
+    pub(crate) fn has_fair_labels(&self) -> bool {
+        let is_biased = |result: &ScopeResult| {
+            matches!(result.conclusion, Conclusion::Withheld(Doubt::LabelsFollowScore { .. }))
+        };
+        self.method != Method::Walk && !self.results.iter().any(is_biased)
+    }
+
+    /// The results that have cases.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = &ScopeResult> + Clone {
+        self.results.iter().filter(|result| result.conclusion != Conclusion::NotApplicable)
+    }
+
+    /// The results that the proposal and the certificate hold: with several alphas, those of the first that is certified.
+    pub(crate) fn chosen(&self) -> impl Iterator<Item = &ScopeResult> + Clone {
+        let alpha = self.tiers().is_none().then(|| chosen_alpha(&self.results));
+        self.claims().filter(move |result| alpha.is_none_or(|alpha| result.alpha == alpha))
+    }
+
+    pub(crate) fn tiers(&self) -> Option<&TierDetail> {
+        if let Detail::Tiers(detail) = &self.detail { Some(detail) } else { None }
+    }
+
+    pub(crate) fn is_simulated(&self) -> bool {
+        self.tiers().is_some_and(|detail| detail.is_simulated)
+    }
+
+    /// Whether a group's error rate is shown above alpha, allowing for the number of groups looked at.
+    pub(crate) fn is_flagged(&self, group: &GroupResult) -> bool {
+        group.measured.tested.shows_above(group.alpha, self.options.delta / self.groups.len() as f64)
+    }
+
+    /// The pointwise Clopper-Pearson bound, which only independent rows that are a fair sample have.
+    pub(crate) fn pointwise_bound(&self, counts: &ScopeCounts, threshold: Score) -> Option<f64> {
+        let passed = counts.tested().curve.at(threshold);
+        let has_bound = !matches!(self.unit, Unit::Run { .. }) && self.has_fair_labels();
+        has_bound.then(|| stats::upper_bound(passed.wrong, passed.approved, 0.95))?
+    }
+}
+
+/// Among results for several alphas, the first alpha at which something is certified, or else the first.
+pub(super) fn chosen_alpha(results: &[ScopeResult]) -> f64 {
+    results.iter().find(|result| result.conclusion.threshold().is_some()).unwrap_or(&results[0]).alpha
 }

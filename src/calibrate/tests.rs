@@ -1,135 +1,200 @@
-//! The guarantee, against worlds whose true error rate at every threshold is known.
+//! The guarantee of the whole job, on tables that are drawn from worlds whose truth is known.
 
-use super::betting::{self, Bet, Game, RunSums};
-use super::grid::{self, Histogram, POINTS};
-use super::source::{Simulated, Source};
+use super::known_truth::{ALPHA, DELTA, Draws, is_within_delta};
 use super::*;
-use crate::Scenario;
-use crate::sim::draws::{Dice, Purpose};
+use crate::certificate::decide_at;
+use crate::protocol::{Case, Name, Tier};
+use crate::table::{Columns, Input};
+use crate::{Guard, fit};
+use rayon::prelude::*;
 
-const ALPHA: f64 = 0.1;
-const DELTA: f64 = 0.1;
-const TRIALS: u64 = 200;
+const ENGINES: [&str; 5] = ["claude", "openai", "antigravity", "deepseek", "echo"];
 
-fn uniform(trial: u64, unit: u64, draw: u64) -> f64 {
-    Dice::new(trial, Worlds::Main).rare(Purpose::Audit, [unit, draw, 0]) as f64 / u64::MAX as f64
+fn options() -> Options {
+    Options { alphas: vec![(None, ALPHA)], delta: DELTA, ..Options::default() }
 }
 
-/// The lowest threshold whose observed error rate is under alpha.
-fn naive(histogram: &Histogram, alpha: f64) -> Option<usize> {
-    histogram.curve().iter().rposition(|passed| passed.error_rate().is_some_and(|rate| rate <= alpha))
+fn table(csv: String, scores: &[&str]) -> ScoredTable {
+    let columns =
+        Columns { scores: scores.iter().map(|name| (*name).into()).collect(), ..Columns::default() };
+    ScoredTable::new(Input::bytes("drawn.csv", csv), columns)
 }
 
-/// Scores are uniform, and a row is wrong with probability 0.4 (1 - score) on average, so the true
-/// error rate at threshold t is 0.2 (1 - t): exactly alpha at 0.5.
-fn is_unsafe(point: Option<usize>) -> bool {
-    point.is_some_and(|point| grid::threshold(point).to_f64() < 0.5)
+fn threshold(table: ScoredTable) -> Option<f64> {
+    let cases = Cases::Judges(Box::new(table), Judging::default());
+    calibrate(&cases, &options(), &Watch::default()).unwrap().summaries()[0].threshold
 }
 
-fn row(trial: u64, unit: u64, index: u64, severity: f64) -> (Score, bool) {
-    let score = uniform(trial, unit, 2 * index + 1);
-    (Score::clamped(score), uniform(trial, unit, 2 * index + 2) >= severity * 0.4 * (1.0 - score))
-}
-
-/// A method with violation rate delta stays under this in all but one of a thousand seedings.
-fn within_delta(violations: usize, trials: u64) -> bool {
-    crate::stats::binomial_cdf(violations as f64 - 0.5, trials as f64, DELTA) < 0.999 || violations == 0
-}
-
+/// One cluster in ten has 30 rows, which share a score and are never wrong. The others are single rows that are
+/// wrong with chance 0.44 (1 - score). With clusters weighted alike the true rate is 0.198 (1 - t).
 #[test]
-fn the_ladder_holds_on_independent_rows_and_the_naive_threshold_does_not() {
-    let picks = |trial| {
-        let mut histogram = Histogram::default();
-        (0..2000).map(|unit| row(trial, unit, 0, 1.0)).for_each(|(score, right)| histogram.add(score, right));
-        (ladder::certified(&histogram.curve(), 2000, ALPHA, DELTA, 1.0).last(), naive(&histogram, ALPHA))
-    };
-    let picks: Vec<_> = (0..TRIALS).map(picks).collect();
-    assert!(picks.iter().all(|(ladder, _)| ladder.is_some()));
-    assert!(within_delta(picks.iter().filter(|(ladder, _)| is_unsafe(*ladder)).count(), TRIALS));
-    assert!(!within_delta(picks.iter().filter(|(_, naive)| is_unsafe(*naive)).count(), TRIALS));
-}
-
-#[test]
-fn betting_holds_on_runs_that_share_their_luck_where_the_ladder_does_not() {
-    let game = Game { alpha: ALPHA, rows_max: 40 };
-    let picks = |trial| {
-        let (mut histogram, mut sums) = (Histogram::default(), [RunSums::default(), RunSums::default()]);
-        for run in 0..600 {
-            let severity = if uniform(trial, run, 0) < 0.4 { 2.5 } else { 0.0 };
-            let rows: Vec<_> = (0..40).map(|index| row(trial, run, index, severity)).collect();
-            rows.iter().for_each(|(score, right)| histogram.add(*score, *right));
-            let mut points: Vec<_> =
-                rows.iter().map(|(score, right)| (grid::point(*score) as u16, *right)).collect();
-            sums[usize::from(run >= 120)].add_run(game, &mut points);
+fn with_uneven_clusters_the_guarantee_holds_for_clusters_weighted_alike() {
+    let trials = 100;
+    let thresholds = |trial| {
+        let (mut draws, mut csv) = (Draws::new(trial), String::from("prompt,score,correct\n"));
+        for cluster in 0..600 {
+            let (score, is_large) = (draws.uniform(), draws.uniform() < 0.1);
+            let right = is_large || draws.uniform() >= 0.44 * (1.0 - score);
+            csv += &format!("p{cluster},{score:.4},{right}\n").repeat(if is_large { 30 } else { 1 });
         }
-        let by_runs = betting::certified(&[Bet::new(&sums, game, DELTA, true)], DELTA).last();
-        [
-            by_runs,
-            ladder::certified(&histogram.curve(), 24_000, ALPHA, DELTA, 1.0).last(),
-            naive(&histogram, ALPHA),
-        ]
+        let (by_rows, mut by_clusters) = (table(csv.clone(), &["score"]), table(csv, &["score"]));
+        by_clusters.columns.cluster = Some("prompt".into());
+        [by_clusters, by_rows].map(threshold)
     };
-    let picks: Vec<_> = (0..TRIALS).into_par_iter().map(picks).collect();
+    let found: Vec<_> = (0..trials).into_par_iter().map(thresholds).collect();
+    let certified = |method: usize| found.iter().filter_map(move |each| each[method]);
     let holds =
-        |method: usize| within_delta(picks.iter().filter(|picks| is_unsafe(picks[method])).count(), TRIALS);
-    assert!(picks.iter().filter(|picks| picks[0].is_some()).count() > 180);
-    assert_eq!([holds(0), holds(1), holds(2)], [true, false, false]);
+        |method| is_within_delta(certified(method).filter(|at| 0.198 * (1.0 - at) > ALPHA).count(), trials);
+    assert!(certified(0).count() > 80);
+    assert_eq!([holds(0), holds(1)], [true, false]);
 }
 
-const STORMY: &str = r#"
-    workload = { steps_per_run = 5, kinds = { CIVIC_POLICY = 1 }, risks = { LOW = 1 }, signal_rate = 0, tier_request_rate = 0, wrong_rate = 0.4, intents = { research = 1 }, tier_requests.CIVIC_POLICY.HIVE = 0 }
-    mocks = { run_spread = 0.6, engines.claude.outage_rate = 0.4 }
-    faults = [{ kind = "drift", amount = 0.8 }, { kind = "outage", on = ["openai", "echo"], probability = 0.2 }]
-"#;
-
 #[test]
-fn the_guarantee_holds_through_the_pipeline_with_drift_and_outages() {
-    let (trials, alpha) = (60, 0.3);
-    let scenario = Scenario::parse(STORMY).unwrap();
-    let options = Options { alphas: vec![(None, alpha)], delta: DELTA, ..Options::default() };
-    let gather = |seed: u64, decisions: u64| {
-        let source = Simulated::new(
-            scenario
-                .with_values([("seed", (seed as i64).into()), ("decisions", (decisions as i64).into())])
-                .unwrap(),
-        );
-        let sources = [&source as &dyn Source];
-        let study = Study::new(&sources, scenario.policy(), &options).unwrap();
-        let evidence = study.gather(scenario.policy(), Worlds::Main).unwrap();
-        let full = study.plan.slot(Some(Tier::Full)).unwrap();
-        (study.claim(&evidence, full, DELTA).finding().point(), evidence[0].scopes[full].candidates.clone())
+fn labels_with_known_chances_are_thinned_to_a_sample_on_which_the_guarantee_holds() {
+    let trials = 60;
+    let thresholds = |trial| {
+        let (mut draws, mut csv) = (Draws::new(trial), String::from("score,chance,correct\n"));
+        for _ in 0..3000 {
+            let score = draws.uniform();
+            let (chance, right) =
+                (if score > 0.7 { 1.0 } else { 0.2 }, draws.uniform() >= 0.4 * (1.0 - score));
+            let label = if draws.uniform() < chance { right.to_string() } else { String::new() };
+            csv += &format!("{score:.4},{chance},{label}\n");
+        }
+        let as_they_are = table(csv, &["score"]);
+        [ScoredTable { label_chance: Some("chance".into()), ..as_they_are.clone() }, as_they_are]
+            .map(threshold)
     };
-    let truth = gather(0, 2_000_000).1.curve();
-    let is_unsafe =
-        |point: Option<usize>| point.is_some_and(|point| truth[point].error_rate().unwrap() > alpha);
-    assert!(is_unsafe(Some(POINTS - 1)));
-    let picks: Vec<_> = (1..=trials).into_par_iter().map(|seed| gather(seed, 16_000)).collect();
-    assert!(picks.iter().filter(|(point, _)| point.is_some()).count() > 50);
-    assert!(within_delta(picks.iter().filter(|(point, _)| is_unsafe(*point)).count(), trials));
-    assert!(!within_delta(
-        picks.iter().filter(|(_, histogram)| is_unsafe(naive(histogram, alpha))).count(),
-        trials
-    ));
+    let found: Vec<_> = (0..trials).into_par_iter().map(thresholds).collect();
+    assert!(found.iter().all(|[_, as_they_are]| as_they_are.is_none()));
+    let thinned = found.iter().filter_map(|[thinned, _]| *thinned);
+    assert!(thinned.clone().count() > 50);
+    assert!(is_within_delta(thinned.filter(|at| *at < 0.5).count(), trials));
+}
+
+/// A task for five engines, in one of three domains.
+struct Task {
+    domain: &'static str,
+    scores: [Option<f64>; 5],
+    right: bool,
+}
+
+impl Task {
+    /// When three engines are down together, the answer is hard and the other two are sure of it regardless.
+    /// The domain `rare` is as bad, and seldom occurs.
+    fn draw(draws: &mut Draws) -> Self {
+        let (quality, is_outage) = (draws.uniform(), draws.uniform() < 0.04);
+        let (domain, wrong_chance) = match draws.uniform() {
+            ..0.001 => ("rare", 0.8),
+            ..0.5 => ("law", 0.45 * (1.0 - quality)),
+            _ => ("", 0.3 * (1.0 - quality)),
+        };
+        let scores = std::array::from_fn(|engine| match is_outage {
+            true => (engine < 2).then_some(0.97),
+            false => Some(((0.47 + 0.5 * quality + 0.03 * draws.uniform()) * 1e4).round() / 1e4),
+        });
+        Self { domain, scores, right: draws.uniform() >= if is_outage { 0.4 } else { wrong_chance } }
+    }
+
+    fn table(trial: u64, rows: usize) -> ScoredTable {
+        let mut draws = Draws::new(trial);
+        let line = |_| {
+            let Self { domain, scores, right } = Self::draw(&mut draws);
+            let scores = scores.map(|score| score.map(|score| score.to_string()).unwrap_or_default());
+            format!("{domain},{},{right}\n", scores.join(","))
+        };
+        table(format!("topic,{},correct\n{}", ENGINES.join(","), (0..rows).map(line).join("")), &ENGINES)
+    }
+
+    fn case(&self) -> Case<'static> {
+        let mut case =
+            Case { domain: Some(self.domain).filter(|domain| !domain.is_empty()), ..Case::NEUTRAL };
+        case.engines
+            .values_mut()
+            .zip(self.scores)
+            .for_each(|(answer, score)| *answer = score.map(crate::Score::clamped));
+        case
+    }
+}
+
+fn population() -> Vec<Task> {
+    let mut draws = Draws::new(u64::MAX);
+    (0..20_000).map(|_| Task::draw(&mut draws)).collect()
+}
+
+/// Whether more than alpha is wrong among the tasks that a policy approves when they are sent to this tier.
+fn is_unsafe<'a>(policy: &crate::Policy, tier: Tier, tasks: impl Iterator<Item = &'a Task>) -> bool {
+    let approved = tasks.filter(|task| decide_at(policy, &task.case(), tier).is_approved()).collect_vec();
+    approved.iter().filter(|task| !task.right).count() as f64 > ALPHA * approved.len() as f64
+}
+
+fn engine_names() -> Vec<String> {
+    ENGINES.map(String::from).into()
 }
 
 #[test]
-fn the_one_pass_curve_is_what_a_run_at_each_threshold_approves() {
-    let scenario =
-        Scenario::default().with("decisions", "5000").unwrap().with("safe_stop.gi_floor", "0").unwrap();
-    let (source, options) = (Simulated::new(scenario.clone()), Options::default());
-    let sources = [&source as &dyn Source];
-    let evidence = Study::new(&sources, scenario.policy(), &options)
-        .unwrap()
-        .gather(scenario.policy(), Worlds::Main)
-        .unwrap();
-    for (tier, threshold) in itertools::iproduct!(Tier::ALL, ["0.6", "0.94", "0.97", "0.9995"]) {
-        let plain = scenario.with(&format!("tiers.{tier}.threshold"), threshold).unwrap().run().tiers[tier];
-        let passed =
-            evidence[0].scopes[*tier as usize].candidates.curve()[grid::point(threshold.parse().unwrap())];
-        assert_eq!(
-            (passed.approved, passed.wrong),
-            (plain.approved, plain.wrong_approved),
-            "{tier} at {threshold}"
-        );
-    }
+fn the_whole_proposed_policy_holds_for_requests_that_fall_a_tier_and_for_domains_that_were_not_seen() {
+    let (trials, population) = (20, population());
+    let propose = |trial| {
+        let mut table = Task::table(trial, 3000);
+        table.columns.group = Some("topic".into());
+        let (cases, options) =
+            (Cases::Engines(Box::new(table), engine_names()), Options { per_domain: true, ..options() });
+        calibrate(&cases, &options, &Watch::default()).unwrap().proposal.unwrap()
+    };
+    let proposals: Vec<_> = (0..trials).into_par_iter().map(propose).collect();
+    let fails = |policy: &&crate::Policy| {
+        let mut scopes = itertools::iproduct!(Tier::ALL, ["", "law", "rare"]);
+        scopes.any(|(tier, domain)| {
+            is_unsafe(policy, *tier, population.iter().filter(|task| task.domain == domain))
+        })
+    };
+    assert!(is_within_delta(proposals.par_iter().filter(fails).count(), trials));
+
+    let sure = |domain| Task { domain, scores: [Some(0.99); 5], right: true };
+    let approves = |domain| {
+        proposals
+            .iter()
+            .filter(|policy| decide_at(policy, &sure(domain).case(), Tier::Full).is_approved())
+            .count()
+    };
+    assert_eq!([approves(""), approves("law"), approves("unseen")], [20, 20, 0]);
+
+    let mut with_falls = proposals.clone();
+    with_falls.iter_mut().for_each(|policy| policy.hardening.review_downgrade = false);
+    assert!(!is_within_delta(with_falls.par_iter().filter(fails).count(), trials));
+}
+
+#[test]
+fn a_scenario_that_was_fitted_to_200_rows_certifies_no_more_than_they_do() {
+    let (trials, population, watch) = (20, population(), Watch::default());
+    let fails = |trial: u64| {
+        let folder = tempfile::tempdir().unwrap();
+        let (table, file) = (Task::table(trial, 200), folder.path().join("fitted.toml"));
+        let fitting = fit::Options { engines: engine_names(), alpha: None, file: file.clone() };
+        // Some draws have too few wrong answers to fit.
+        fit::fit(&table, &fitting, &watch).ok()?.write(&Guard::default()).unwrap();
+        let scenario = Scenario::load(&file).unwrap().with("decisions", "40000").unwrap();
+        let mut unaware = scenario.clone();
+        unaware.spec.mocks.fitted = None;
+        let on = |cases| calibrate(&cases, &options(), &watch).unwrap();
+        let (fitted, own) =
+            (on(Cases::Scenarios(vec![scenario])), on(Cases::Engines(Box::new(table), engine_names())));
+        for (fitted, own) in fitted.summaries().iter().zip(own.summaries()) {
+            assert!(
+                fitted.threshold.is_none_or(|threshold| own.threshold.is_some_and(|own| threshold >= own))
+            );
+        }
+        Some([fitted, on(Cases::Scenarios(vec![unaware]))].map(|found| {
+            let mut certified = found.claims().filter(|result| result.conclusion.threshold().is_some());
+            certified.any(|result| {
+                is_unsafe(found.proposal().unwrap(), result.subject.tier().unwrap(), population.iter())
+            })
+        }))
+    };
+    let found: Vec<_> = (0..trials).into_par_iter().filter_map(fails).collect();
+    let holds = |method: usize| {
+        is_within_delta(found.iter().filter(|fails| fails[method]).count(), found.len() as u64)
+    };
+    assert_eq!([holds(0), holds(1)], [true, false], "{found:?}");
 }

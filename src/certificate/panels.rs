@@ -5,7 +5,7 @@
 use super::logistic::{Design, Fitted};
 use super::rule::{Combiner, Judge, ScoringRule};
 use crate::error::Result;
-use crate::stats::{auroc_and_brier, share};
+use crate::stats::{auroc, share};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -83,7 +83,8 @@ pub fn study_panels(
             scores.iter().zip(&design.rows).filter_map(|(score, (_, right))| Some(((*score)?, *right)));
         let best_first = scored.sorted_by_key(|(score, _)| Reverse(*score)).collect_vec();
         let (mut passed, mut wrong, mut approved) = (0, 0, 0);
-        for tied in best_first.chunk_by(|a, b| a.0 == b.0) {
+        let ties = best_first.chunk_by(|a, b| a.0 == b.0);
+        for tied in ties.clone() {
             passed += tied.len() as u64;
             wrong += tied.iter().filter(|(_, right)| !right).count();
             if wrong as f64 <= alpha * passed as f64 {
@@ -92,7 +93,9 @@ pub fn study_panels(
         }
         Ok(JudgePanel {
             judges: rule.judges().iter().map(|judge| judge.column.clone()).collect(),
-            auroc: auroc_and_brier(best_first.into_iter()).0,
+            auroc: auroc(ties.map(|tied| {
+                [false, true].map(|truth| tied.iter().filter(|row| row.1 == truth).count() as u64)
+            })),
             approved_share: share(approved, design.rows.len() as u64).unwrap_or(0.0),
             price: places.iter().map(|place| prices.get(*place)).sum(),
             places,

@@ -1,30 +1,28 @@
 //! `dvasim calibrate`.
 
-use super::Status;
-use super::options::{Global, Guarantee, TableOptions, probability};
-use super::output::{self, complain, list, with_fields, with_progress};
-use super::table_options::{Names, flat, names};
-use crate::calibrate::result::Calibration;
-use crate::calibrate::source::*;
-use crate::calibrate::{Options, Study};
+use super::Finished;
+use super::global::{Global, probability};
+use super::guarantee::{Guarantee, Sampling};
+use super::table_options::{Names, TableOptions, flat, names};
+use crate::calibrate::{Cases, Combine, Judging, LabelledLedger, Options, calibrate, shard};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::replay::own::Ledger;
-use crate::replay::{LedgerKind, ledger_kind};
-use crate::report::Recipe;
-use crate::report::calibration::{self, tables};
-use crate::scenario::Scenario;
-use crate::sim::Worlds;
-use crate::sim::shard::{Job, Partial, Shard};
-use crate::table::{Columns, Labels, Table};
-use serde_json::json;
+use crate::replay::ledger_kind;
+use crate::report::calibration::FOLDER;
+use crate::sim::shard::Shard;
+use crate::table::no_score_error;
+use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
-pub(super) const OUT_DEFAULT: &str = "calibration";
+const JUDGES: &str = "Judges' scores";
+const TIERS: &str = "A policy's tiers";
+const TABLE_EXTENSIONS: [&str; 9] = ["csv", "tsv", "parquet", "jsonl", "ndjson", "txt", "xlsx", "xls", "gz"];
+/// Of the options for tables, these also say how to read a ledger's labels.
+const FOR_LABELS: [&str; 5] = ["--labels", "--label", "--right", "--labels-id", "--id"];
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A scenario, several that the thresholds must all hold in, a table (CSV, Parquet, JSON Lines) or a ledger
+    /// A table of scores and labels, a ledger, a scenario, or several scenarios that the thresholds must all hold in
     /// [default: the built-in scenario]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -32,48 +30,62 @@ pub(super) struct Args {
     /// The report's folder or, with --shard, the shard's file [default: calibration]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Read a log of decisions through this map, as `dvasim replay` does; --score then defaults to gi
+    #[arg(long, value_name = "FILE")]
+    map: Option<PathBuf>,
+    /// Break a table's results down by this column
+    #[arg(long, value_name = "COL")]
+    group: Option<String>,
     /// Give each domain, or each --group, a threshold of its own
     #[arg(long)]
     per_domain: bool,
-    /// Also certify and change the publish gate, at this alpha
-    #[arg(long, value_name = "A", value_parser = probability)]
-    publish_alpha: Option<f64>,
-    /// Fit FULL's weights and the dissent gap on one part of the data, and certify on the other
-    #[arg(long)]
-    fit_weights: bool,
     /// What one wrong approval costs, in reviews
     #[arg(long, value_name = "REVIEWS", default_value_t = 10.0, value_parser = cost)]
     wrong_cost: f64,
-    /// The largest share of cases that may go without automatic approval; exit 1 if a threshold exceeds it
+    /// The largest share of answers that you can afford to review; exit 1 if a threshold needs more
     #[arg(long, value_name = "SHARE", value_parser = probability)]
     review_cap: Option<f64>,
-    /// Simulate only this part, for `dvasim merge`
-    #[arg(long, value_name = "I/N", requires = "out")]
+
+    /// The column of scores to find a threshold for; several need --combine
+    #[arg(long = "score", value_name = "COL", value_parser = names, conflicts_with = "engines", help_heading = JUDGES)]
+    scores: Vec<Names>,
+    /// How several judges' scores become one: logistic (fits their weights), mean or min
+    #[arg(long, value_name = "HOW", conflicts_with = "engines", help_heading = JUDGES)]
+    combine: Option<Combine>,
+    /// The threshold that you use today, in the table's own units, to check and to compare with
+    #[arg(long, value_name = "T", allow_negative_numbers = true, conflicts_with = "engines", help_heading = JUDGES)]
+    threshold: Option<f64>,
+    /// What it costs to ask each judge, in the order of --score, to price the best panel of each size
+    #[arg(long = "price", alias = "prices", value_name = "P", value_delimiter = ',', value_parser = cost, conflicts_with = "engines", help_heading = JUDGES)]
+    prices: Vec<f64>,
+    /// With --combine logistic, certify the best panel of this many judges
+    #[arg(long, value_name = "N", conflicts_with = "engines", help_heading = JUDGES)]
+    keep: Option<usize>,
+
+    /// Also certify and change a scenario's publish gate, at this alpha
+    #[arg(long, value_name = "A", value_parser = probability, help_heading = TIERS)]
+    publish_alpha: Option<f64>,
+    /// Fit FULL's weights and the dissent gap on one part of the data, and certify on the other
+    #[arg(long, help_heading = TIERS)]
+    fit_weights: bool,
+    /// Simulate only this part of a scenario, for `dvasim merge`
+    #[arg(long, value_name = "I/N", requires = "out", help_heading = TIERS)]
     shard: Option<Shard>,
+
+    #[command(flatten)]
+    sampling: Sampling,
+    /// No cluster will ever have more rows than this; the guarantee then weights rows alike, and not clusters
+    #[arg(long, value_name = "N", requires = "cluster", value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
+    cluster_max: Option<u64>,
     #[command(flatten)]
     table: TableOptions,
-    /// A score column to certify by itself; several need --combine
-    #[arg(long = "score", value_name = "COL", value_parser = names, conflicts_with = "engines")]
-    scores: Vec<Names>,
-    /// How several judges' scores become one: mean or min
-    #[arg(long, value_name = "HOW", conflicts_with = "engines")]
-    combine: Option<Combine>,
-    /// Break the results down by this column
-    #[arg(long, value_name = "COL")]
-    group: Option<String>,
-    /// The column that names the independent unit, if rows are not independent
-    #[arg(long, value_name = "COL")]
-    cluster: Option<String>,
 }
 
 fn cost(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|cost| (0.0..1e12).contains(cost)).ok_or("expected a number of 0 or more")
 }
 
-/// What all of a calibration's shards must agree on, besides the scenario.
-pub(super) type ShardOptions = (Options, String);
-
-pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
+pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
     let Args { per_domain, publish_alpha, fit_weights, wrong_cost, review_cap, .. } = *args;
     let options = Options {
         per_domain,
@@ -83,150 +95,94 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
         review_cap,
         ..args.guarantee.options()
     };
-    let is_table = !args.scores.is_empty() || !args.table.engines()?.is_empty() || args.table.long.is_some();
-    let recognised = args
-        .inputs
-        .first()
-        .filter(|path| !is_table && path.exists())
-        .map(|path| ledger_kind(path))
-        .transpose()?
-        .flatten();
-    let is_ledger = recognised.is_some();
-    if !is_table && (args.group.is_some() || args.cluster.is_some() || args.combine.is_some())
-        || !is_ledger && !is_table && args.table.labels.is_some()
-    {
-        return Err(Error::new(
-            "--group, --cluster and --combine go with --score or --engine, and --labels with a ledger",
-        ));
-    }
-    match &args.inputs[..] {
-        _ if !is_table && !is_ledger => from_scenarios(args, global, &options),
-        [path] if args.shard.is_none() => {
-            let mut scenario = global.scenario(None)?;
-            let truth = args.table.truth(global);
-            let labels = truth.file.as_ref().filter(|_| is_ledger);
-            let labels = labels
-                .map(|file| Labels::read(file, &truth, &args.table.id().columns, global.watch()))
-                .transpose()?;
-            let source: Box<dyn Source> = match recognised {
-                Some(LedgerKind::Own) => {
-                    let ledger = Ledger::open(path)?;
-                    if let Ok(context) = &ledger.context {
-                        scenario = Scenario::over(context.layers.clone(), &global.overlay())?;
-                    }
-                    Box::new(OwnRecords::new(ledger, labels)?)
-                }
-                Some(_) => Box::new(ForeignRecords::new(path, labels)?),
-                None => Box::new(table(args, global, path, scenario.spec.seed.0, &options)?),
-            };
-            let mut calibration = Study::new(&[&*source], scenario.policy(), &options)?.run()?;
-            let on_own_scale = calibration.results.iter().filter_map(|result| {
-                let least = args.table.scales.first()?.of(result.finding.threshold()?);
-                Some(format!(
-                    "On the table's own scale, the threshold for {} is {least}. Do not round it down.",
-                    result.subject
-                ))
-            });
-            calibration.notes.splice(..0, on_own_scale);
-            finish(&calibration, &global.recipe(scenario.overrides()), args.out.as_deref(), global)
-        }
-        _ => Err(Error::new(
-            "a table or a ledger is calibrated by itself: name exactly one file, with no --shard",
-        )),
-    }
-}
-
-fn table(args: &Args, global: &Global, path: &Path, seed: u64, options: &Options) -> Result<Tabular> {
-    let (group, cluster) = (args.group.clone(), args.cluster.clone());
-    let columns = Columns { group, cluster, ..args.table.columns(&flat(&args.scores), global)? };
-    let (table, engines) =
-        (Table::read(&args.table.input(&[path], global), &columns, global.watch())?, args.table.engines()?);
-    let scoring = match args.combine {
-        _ if !engines.is_empty() => Scoring::Engines(engines),
-        None if table.scores.len() > 1 => {
-            return Err(Error::new("there are several judges")
-                .fix("join them with --combine mean or --combine min")
-                .in_file(path));
-        }
-        combine => Scoring::Judges(combine.unwrap_or(Combine::Mean)),
+    let cases = args.cases(global)?;
+    let Some((part, file)) = args.shard.zip(args.out.as_deref()) else {
+        let calibration = calibrate(&cases, &options, global.watch())?.with_command(global.repeatable());
+        return Ok(Finished::job(calibration, Some(args.out.clone().unwrap_or(FOLDER.into()))));
     };
-    Tabular::new(path.display().to_string(), table, scoring, seed, options)
+    let scenario = match &cases {
+        Cases::Scenarios(scenarios) if scenarios.len() == 1 => &scenarios[0],
+        _ => return Err(Error::new("--shard splits the simulation of one scenario").fix("leave it out")),
+    };
+    let guard = global.guard().reading(scenario.files());
+    guard.check(file)?;
+    let written = shard(scenario, &options, part, file, global.repeatable(), global.watch())?;
+    guard.write(file, &written.bytes)?;
+    Ok(Finished::job(written, None))
 }
 
-fn from_scenarios(args: &Args, global: &Global, options: &Options) -> Result<Status> {
-    if let Some(path) = args.inputs.iter().find(|path| {
-        path.exists()
-            && ["csv", "tsv", "parquet", "jsonl", "ndjson", "txt"].contains(&&*files::extension(path))
-    }) {
-        return Err(crate::table::no_score_error(&args.table.input(&[path], global)));
+impl Args {
+    fn cases(&self, global: &Global) -> Result<Cases> {
+        if self.names_scores() || self.map.is_some() {
+            return self.table_cases(global);
+        }
+        let input = self.table.input(&self.inputs, global);
+        if let ([path], false) = (&self.inputs[..], input.is_in_memory())
+            && is_ledger(path)?
+        {
+            self.refuse_table_options(
+                if self.table.labels.is_some() { &FOR_LABELS } else { &[] },
+                "a ledger",
+            )?;
+            global.refuse_scenario_settings("a ledger's cases are not simulated")?;
+            let (truth, id) = (self.table.truth(global), self.table.id().columns);
+            return Ok(Cases::Ledger(Box::new(LabelledLedger {
+                path: path.clone(),
+                truth,
+                id,
+                overlay: global.overlay(),
+            })));
+        }
+        let is_table = |path: &PathBuf| path.is_dir() || TABLE_EXTENSIONS.contains(&&*files::extension(path));
+        if !self.inputs.is_empty() && (input.is_in_memory() || self.inputs.iter().any(is_table)) {
+            return Err(no_score_error(&input));
+        }
+        self.refuse_table_options(&[], "a scenario")?;
+        let paths = self.inputs.iter().map(|path| Some(path.as_path())).pad_using(1, |_| None);
+        paths.map(|path| global.scenario(path)).try_collect().map(Cases::Scenarios)
     }
-    let first = global.scenario(args.inputs.first().map(PathBuf::as_path))?;
-    let mut sources = vec![Simulated::new(first.clone())];
-    for path in args.inputs.iter().skip(1) {
-        let mut other = global.scenario(Some(path))?;
-        if other.policy() != first.policy() {
-            return Err(Error::new(format!("its policy differs from that of {}", first.name))
-                .fix("give both the same with --policy")
-                .in_file(path));
-        }
-        other.progress = first.progress.clone();
-        sources.push(Simulated::new(other));
+
+    fn names_scores(&self) -> bool {
+        !self.scores.is_empty() || !self.table.engine_names().is_empty() || self.table.long.is_some()
     }
-    let (all, recipe): (Vec<_>, _) =
-        (sources.iter().map(|source| source as &dyn Source).collect(), global.recipe(first.overrides()));
-    let study = with_progress(&first, None, || Study::new(&all, first.policy(), options))?;
-    match (args.shard.zip(args.out.as_ref()), &sources[..]) {
-        (None, _) => {
-            finish(&with_progress(&first, None, || study.run())?, &recipe, args.out.as_deref(), global)
+
+    fn table_cases(&self, global: &Global) -> Result<Cases> {
+        if self.inputs.is_empty() {
+            return Err(Error::new("there is no table to read the scores from")
+                .fix("name its file, or - for standard input"));
         }
-        (Some((shard, out)), [source]) => {
-            let evidence = with_progress(&first, None, || {
-                source.gather_part(&study.plan, &study.candidate, Worlds::Main, Some(shard))
-            });
-            let job: Job<ShardOptions> = Job::new(&first, (options.clone(), recipe.command));
-            super::merge::write_shard(&Partial::new("calibrate", shard, job, &evidence), out, global)
+        global.refuse_scenario_settings("a table's rows are not simulated")?;
+        let scores = if self.names_scores() { flat(&self.scores) } else { vec!["gi".into()] };
+        let input = self.table.input(&self.inputs, global);
+        let mut table = Box::new(self.sampling.table(&self.table, input, &scores, global)?);
+        table.map = self.map.clone();
+        (table.columns.group, table.cluster_max) = (self.group.clone(), self.cluster_max);
+        let engines = self.table.engine_names().into_iter().map(String::from).collect_vec();
+        let Self { combine, threshold, keep, .. } = *self;
+        Ok(match engines.is_empty() {
+            true => Cases::Judges(table, Judging { combine, threshold, keep, prices: self.prices.clone() }),
+            false => Cases::Engines(table, engines),
+        })
+    }
+
+    fn refuse_table_options(&self, allowed: &[&str], input: &str) -> Result<()> {
+        let own = [
+            ("--group", self.group.is_some()),
+            ("--combine", self.combine.is_some()),
+            ("--threshold", self.threshold.is_some()),
+            ("--price", !self.prices.is_empty()),
+            ("--keep", self.keep.is_some()),
+        ];
+        let own = own.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag));
+        match own.chain(self.sampling.given()).chain(self.table.given()).find(|flag| !allowed.contains(flag)) {
+            Some(flag) => Err(Error::new(format!("{flag} has no effect on {input}"))
+                .fix("for a table, name its scores with --score or --engine; for a ledger, join labels with --labels")),
+            None => Ok(()),
         }
-        _ => Err(Error::new("--shard takes one scenario")),
     }
 }
 
-pub(super) fn finish(
-    calibration: &Calibration,
-    recipe: &Recipe,
-    out: Option<&Path>,
-    global: &Global,
-) -> Result<Status> {
-    let out = out.unwrap_or(Path::new(OUT_DEFAULT));
-    calibration::bundle(calibration, recipe)?.write(out)?;
-    calibration.warnings().iter().for_each(|warning| complain("warning", warning));
-    let json = with_fields(
-        &calibration.to_json(),
-        json!({"version": crate::VERSION, "overrides": recipe.overrides}),
-    );
-    global.show(&json, || {
-        let (weights, fitted) = tables::fitted(calibration);
-        let if_any =
-            |sheet: crate::report::Sheet| if sheet.is_empty() { String::new() } else { sheet.to_string() };
-        vec![
-            calibration::claim(calibration),
-            tables::verdicts(calibration).to_string(),
-            if_any(tables::current_and_proposed(calibration)),
-            if_any(tables::groups(calibration)),
-            if fitted.is_empty() { String::new() } else { format!("{weights}\n{fitted}") },
-            calibration
-                .options
-                .review_cap
-                .map(|_| tables::costs(calibration).to_string())
-                .unwrap_or_default(),
-            list("Notes:", &calibration.notes),
-            list("This assumes:", &calibration.sources[0].assumptions),
-            output::overrides(&recipe.overrides),
-            format!(
-                "Report: {}\nPolicy: {}",
-                out.join("report.html").display(),
-                out.join("policy.toml").display()
-            ),
-        ]
-    })?;
-    Ok(Status::fine_if(calibration.is_complete()))
+/// A pipe can be read only once, so it is not looked into.
+fn is_ledger(path: &Path) -> Result<bool> {
+    Ok(path.is_file() && ledger_kind(path)?.is_some())
 }

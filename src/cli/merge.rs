@@ -1,15 +1,9 @@
 //! `dvasim merge`.
 
-use super::Status;
-use super::calibrate::ShardOptions;
 use super::options::Global;
-use crate::calibrate::Study;
-use crate::calibrate::evidence::Evidence;
-use crate::calibrate::source::{Simulated, Source};
+use super::{Finished, Status};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::report::Recipe;
-use crate::scenario::Scenario;
 use crate::sim::Tally;
 use crate::sim::shard::Partial;
 use serde::{Deserialize, Serialize};
@@ -43,7 +37,7 @@ pub(super) fn write_shard<O: Serialize, T>(
         .map(|()| Status::Fine)
 }
 
-pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
+pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
     #[derive(Deserialize)]
     struct Head {
         command: String,
@@ -63,18 +57,12 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
     }
     if kind == "run" {
         let (job, tally) = Partial::<String, Tally>::join(first, others)?;
-        return super::run::show(&tally.summary(), &job.options, &job.overrides, None, global);
+        return super::run::show(&tally.summary(), &job.options, &job.overrides, None, global)
+            .map(Finished::from);
     }
-    let (job, evidence) = Partial::<ShardOptions, Evidence>::join(first, others)?;
-    let mut scenario = Scenario::parse(&job.scenario)?;
-    scenario.name = job.name;
-    let (source, (options, command)) = (Simulated::new(scenario.clone()), job.options);
-    let calibration =
-        Study::new(&[&source as &dyn Source], scenario.policy(), &options)?.conclude(vec![evidence])?;
-    super::calibrate::finish(
-        &calibration,
-        &Recipe { command, overrides: job.overrides },
-        args.out.as_deref(),
-        global,
-    )
+    let calibration = crate::calibrate::merge(first, others, global.watch())?;
+    Ok(Finished::job(
+        calibration,
+        Some(args.out.clone().unwrap_or(crate::report::calibration::FOLDER.into())),
+    ))
 }

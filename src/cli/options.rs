@@ -1,9 +1,8 @@
 //! Old paths of the shared options.
 
-pub(super) use super::global::{Global, probability};
+pub(super) use super::global::Global;
 pub(super) use super::guarantee::Guarantee;
 pub(super) use super::ledger_options::LedgerOptions;
-pub(super) use super::table_options::TableOptions;
 use crate::error::{Error, Result};
 use std::path::Path;
 

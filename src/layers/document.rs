@@ -52,6 +52,10 @@ impl Document {
         })
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// A table of this document as a document of its own.
     pub fn part(&self, key: &'static str, table: Table) -> Self {
         Self { name: self.name.clone(), table, text: self.text.clone(), within: Some(key) }

@@ -113,7 +113,7 @@ impl From<Roster> for Vec<Engine> {
     }
 }
 
-/// Values by domain, whose names are kept in lower case.
+/// Values by domain, whose names are kept in lower case. A case with no domain has the value of `none`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "BTreeMap<String, V>")]
 pub(crate) struct ByDomain<V>(pub BTreeMap<String, V>);
@@ -127,7 +127,7 @@ impl<V: Copy> ByDomain<V> {
     /// Out of line, or the compiler asks first whether there is a domain, which no processor can predict.
     #[inline(never)]
     fn look_up(&self, domain: Option<&str>) -> Option<V> {
-        self.0.get(domain?).copied()
+        self.0.get(domain.unwrap_or("none")).copied()
     }
 }
 

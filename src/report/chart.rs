@@ -1,22 +1,26 @@
 //! Figures, drawn by plotters as SVG. They are drawn at twice their size, as plotters rounds to pixels.
 
 use crate::files::one_line;
+use itertools::Itertools;
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use std::ops::Range;
 
 const PANEL: (u32, u32) = (960, 620);
+const COLOUR_BAR_WIDTH: u32 = 170;
 const LEGEND_ROW: u32 = 44;
 const FONT: &str = "sans-serif";
 
-/// Okabe and Ito's colours, which stay apart for colour-blind readers.
-pub(super) const COLOURS: [RGBColor; 6] = [
+/// Six of Okabe and Ito's colours and two of Tol's, which stay apart for colour-blind readers.
+pub(super) const COLOURS: [RGBColor; 8] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
     RGBColor(204, 121, 167),
     RGBColor(230, 159, 0),
     RGBColor(86, 180, 233),
+    RGBColor(51, 34, 136),
+    RGBColor(153, 153, 51),
 ];
 pub(super) const INK: RGBColor = RGBColor(27, 31, 36);
 pub(super) const GREY: RGBColor = RGBColor(125, 133, 144);
@@ -80,13 +84,19 @@ pub(super) struct Panel {
     pub x: Axis,
     pub y: Axis,
     pub series: Vec<Series>,
-    /// A heat map's cells: x, y, and a shade from 0 to 1.
+    pub heat: Option<HeatMap>,
+}
+
+pub(super) struct HeatMap {
+    /// Each cell's x, y and value.
     pub cells: Vec<(Range<f64>, Range<f64>, f64)>,
+    /// The colour bar, whose range the values lie in.
+    pub bar: Axis,
 }
 
 impl Panel {
     pub fn new(title: impl ToString, x: Axis, y: Axis, series: Vec<Series>) -> Self {
-        Self { title: title.to_string(), x, y, series, cells: Vec::new() }
+        Self { title: title.to_string(), x, y, series, heat: None }
     }
 }
 
@@ -100,12 +110,11 @@ type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 /// Panels two to a row, over one legend. `None` if there are none.
 pub(super) fn figure(panels: impl IntoIterator<Item = Panel>) -> Option<String> {
-    use itertools::Itertools;
     let panels = panels.into_iter().collect_vec();
     let legend = panels
         .iter()
         .flat_map(|panel| &panel.series)
-        .filter(|series| !series.name.is_empty())
+        .filter(|series| !series.name.is_empty() && !series.points.is_empty())
         .unique_by(|series| &series.name)
         .collect_vec();
     let (columns, rows) = (panels.len().min(2) as u32, panels.len().div_ceil(2) as u32);
@@ -140,9 +149,69 @@ pub(super) fn figure(panels: impl IntoIterator<Item = Panel>) -> Option<String> 
     ))
 }
 
-fn draw_panel(area: &Area, panel: &Panel) -> Drawn {
+/// Viridis, which keeps its order in grey and for colour-blind readers.
+fn shade(value: f64, range: &Range<f64>) -> ShapeStyle {
+    const STOPS: [[f64; 3]; 5] = [
+        [68.0, 1.0, 84.0],
+        [59.0, 82.0, 139.0],
+        [33.0, 145.0, 140.0],
+        [94.0, 201.0, 98.0],
+        [253.0, 231.0, 37.0],
+    ];
+    let place =
+        ((value - range.start) / (range.end - range.start)).clamp(0.0, 1.0) * (STOPS.len() - 1) as f64;
+    let stop = (place as usize).min(STOPS.len() - 2);
+    let [red, green, blue] = [0, 1, 2]
+        .map(|part| STOPS[stop][part] + (STOPS[stop + 1][part] - STOPS[stop][part]) * (place - stop as f64));
+    RGBColor(red as u8, green as u8, blue as u8).filled()
+}
+
+fn draw_colour_bar(area: &Area, bar: &Axis) -> Drawn {
+    const BANDS: u32 = 48;
     let mut chart = ChartBuilder::on(area)
-        .caption(one_line(&panel.title), (FONT, 36).into_font().color(&INK))
+        .margin_top(18)
+        .margin_bottom(102)
+        .right_y_label_area_size(COLOUR_BAR_WIDTH - 30)
+        .build_cartesian_2d(0.0..1.0, bar.range.clone())?;
+    chart
+        .configure_mesh()
+        .disable_mesh()
+        .y_desc(&bar.label)
+        .y_labels(6)
+        .y_label_formatter(&bar.tick)
+        .label_style((FONT, 29).into_font().color(&INK))
+        .axis_style(GREY.stroke_width(2))
+        .draw()?;
+    let edge =
+        |band: u32| bar.range.start + (bar.range.end - bar.range.start) * f64::from(band) / f64::from(BANDS);
+    let bands = (0..BANDS).map(|band| {
+        Rectangle::new([(0.0, edge(band)), (1.0, edge(band + 1))], shade(edge(band), &bar.range))
+    });
+    chart.draw_series(bands).map(drop)
+}
+
+/// The stretches of a line that lie under the top of its panel. Plotters would draw the rest along the edge.
+fn under(top: f64, points: &[(f64, f64)]) -> Vec<Vec<(f64, f64)>> {
+    let mut stretches = vec![points.iter().copied().take(1).filter(|first| first.1 <= top).collect_vec()];
+    for (from, to) in points.iter().copied().tuple_windows() {
+        if from.1 > top && to.1 <= top {
+            stretches.push(Vec::new());
+        }
+        let crosses = (from.1 > top) != (to.1 > top);
+        let crossing = crosses.then(|| (from.0 + (to.0 - from.0) * (top - from.1) / (to.1 - from.1), top));
+        let stretch = stretches.last_mut().expect("it starts with one");
+        stretch.extend(crossing.into_iter().chain((to.1 <= top).then_some(to)));
+    }
+    stretches.retain(|stretch| !stretch.is_empty());
+    stretches
+}
+
+fn draw_panel(area: &Area, panel: &Panel) -> Drawn {
+    let area =
+        area.margin(18, 0, 0, 0).titled(&one_line(&panel.title), (FONT, 36).into_font().color(&INK))?;
+    let bar_width = if panel.heat.is_some() { COLOUR_BAR_WIDTH } else { 0 };
+    let (area, beside) = area.split_horizontally(area.dim_in_pixel().0 - bar_width);
+    let mut chart = ChartBuilder::on(&area)
         .margin(18)
         .margin_right(48)
         .x_label_area_size(84)
@@ -161,26 +230,35 @@ fn draw_panel(area: &Area, panel: &Panel) -> Drawn {
         .bold_line_style(RGBColor(229, 231, 235).stroke_width(2))
         .axis_style(GREY.stroke_width(2))
         .draw()?;
-    let shade = |level: f64| {
-        let mix = |light: f64, dark: f64| (light + (dark - light) * level) as u8;
-        RGBColor(mix(240.0, 8.0), mix(246.0, 48.0), mix(252.0, 107.0)).filled()
-    };
-    chart.draw_series(
-        panel
-            .cells
-            .iter()
-            .map(|(x, y, level)| Rectangle::new([(x.start, y.start), (x.end, y.end)], shade(*level))),
-    )?;
+    if let Some(HeatMap { cells, bar }) = &panel.heat {
+        let cells = cells.iter().map(|(x, y, value)| {
+            Rectangle::new([(x.start, y.start), (x.end, y.end)], shade(*value, &bar.range))
+        });
+        chart.draw_series(cells)?;
+        draw_colour_bar(&beside, bar)?;
+    }
+    let top = panel.y.range.end;
     for Series { mark, colour, points, .. } in &panel.series {
-        let points = points.iter().copied();
-        match mark {
-            Mark::Line => chart.draw_series(LineSeries::new(points, colour.stroke_width(4))),
-            Mark::Dashed => chart.draw_series(DashedLineSeries::new(points, 12, 8, colour.stroke_width(3))),
-            Mark::Area => chart.draw_series(
-                AreaSeries::new(points, 0.0, colour.mix(0.25)).border_style(colour.stroke_width(3)),
-            ),
-            _ => chart.draw_series(points.map(|point| dot(point, *mark, *colour))),
-        }?;
+        let stretches = match mark {
+            Mark::Line | Mark::Dashed | Mark::Area => under(top, points),
+            Mark::Dot | Mark::Ring | Mark::Specks => {
+                vec![points.iter().copied().filter(|point| point.1 <= top).collect()]
+            }
+        };
+        for points in stretches {
+            match mark {
+                Mark::Line => chart.draw_series(LineSeries::new(points, colour.stroke_width(4))),
+                Mark::Dashed => {
+                    chart.draw_series(DashedLineSeries::new(points, 12, 8, colour.stroke_width(3)))
+                }
+                Mark::Area => chart.draw_series(
+                    AreaSeries::new(points, 0.0, colour.mix(0.25)).border_style(colour.stroke_width(3)),
+                ),
+                Mark::Dot | Mark::Ring | Mark::Specks => {
+                    chart.draw_series(points.into_iter().map(|point| dot(point, *mark, *colour)))
+                }
+            }?;
+        }
     }
     Ok(())
 }

@@ -112,15 +112,11 @@ fn heat_map(
         .unwrap_or_default();
     let around = |index: usize| index as f64 - 0.5..index as f64 + 0.5;
     let shade = |(index, cell): (usize, &Cell)| {
-        Some((
-            around(index / up.values.len()),
-            around(index % up.values.len()),
-            (measure(shown(cell, focus))? - least) / (most - least).max(1e-12),
-        ))
+        Some((around(index / up.values.len()), around(index % up.values.len()), measure(shown(cell, focus))?))
     };
-    let title = format!("{title}: {} to {}", percent(least), percent(most));
+    let bar = chart::Axis::percent("", least..most.max(least + 0.01));
     Panel {
-        cells: cells.iter().enumerate().filter_map(shade).collect(),
+        heat: Some(chart::HeatMap { cells: cells.iter().enumerate().filter_map(shade).collect(), bar }),
         ..Panel::new(title, by_position(across), by_position(up), Vec::new())
     }
 }
@@ -130,7 +126,7 @@ fn bundle(axes: &[Axis], cells: &[Cell], recipe: &Recipe) -> Result<Bundle> {
     let (panels, caption) = match axes {
         [across, up] => (
             MEASURES.map(|measure| heat_map([across, up], focus(axes), cells, measure)),
-            "For the tier that the table names. Darker is higher, within the range in each title.",
+            "For the tier that the table names.",
         ),
         _ => (MEASURES.map(|measure| curves(&axes[0], cells, measure)), "By effective tier."),
     };

@@ -2,11 +2,12 @@
 //!
 //! One task of each run is labelled, chosen before the gate. Runs are independent, so those labels are too.
 
-use crate::calibrate::certify::{Claim, Finding};
-use crate::calibrate::evidence::Gatherer;
-use crate::calibrate::grid::Passed;
-use crate::calibrate::plan::{Plan, Subject, Unit};
-use crate::calibrate::source::Simulated;
+use crate::calibrate::claim::{Basis, Claim, Conclusion, Passed};
+use crate::calibrate::proposal::Choice;
+use crate::calibrate::subject::Subject;
+use crate::calibrate::tiers::Study;
+use crate::calibrate::tiers::evidence::Gatherer;
+use crate::calibrate::tiers::supply::{Simulated, Supply};
 use crate::calibrate::{self, proposal};
 use crate::error::Result;
 use crate::pipeline::integrity::drift;
@@ -106,8 +107,10 @@ pub(crate) fn learn(
     decisions: Option<u64>,
 ) -> Result<Vec<Cycle>> {
     let (fixed, settings) = (scenario.policy(), &scenario.spec.learn);
-    let mut plan = Plan::new(&[&Simulated::new(scenario.clone())], fixed, options)?;
-    plan.unit = Unit::Row;
+    let supply = Simulated::new(scenario, &scenario.progress)?;
+    let supplies = [&supply as &dyn Supply];
+    let study = Study::new(&supplies, fixed, options)?;
+    let (plan, limits) = (study.plan.for_measuring(), study.real_limits(fixed)?);
     let claims = plan.gate_scope.unwrap_or(plan.scopes.len());
     let delta = options.delta / claims as f64;
     let decisions = decisions
@@ -141,23 +144,18 @@ pub(crate) fn learn(
                 approved: evidence.performance.errors.whole as u64,
                 wrong: evidence.performance.errors.part as u64,
             };
-            match (Claim {
-                evidence: [evidence].into_iter().filter(|evidence| evidence.performance.cases > 0).collect(),
-                unit: Unit::Row,
-                alpha,
-                delta,
-            })
-            .finding()
-            {
-                certified @ Finding::Certified(_) => (certified, "certified"),
-                _ if current.is_shown_above(alpha, delta) => (Finding::Unattainable, "shown_unsafe"),
-                _ => (Finding::NotApplicable, "uncertified"),
+            let claim =
+                Claim { basis: Basis::Rows { sample: evidence.labelled(), seed: plan.seed }, alpha, delta };
+            match limits.conclusion(&plan.scopes[scope].subject, &claim) {
+                certified @ Conclusion::Certified(_) => (Choice::of(&certified, false), "certified"),
+                _ if current.is_shown_above(alpha, delta) => (Choice::Review, "shown_unsafe"),
+                _ => (Choice::Keep, "uncertified"),
             }
         };
         let findings = (0..claims).map(finding).collect_vec();
         let subjects = plan.scopes.iter().map(|scope| &scope.subject);
         let (mut proposal, _) =
-            proposal::propose(&in_force, subjects.zip(findings.iter().map(|(finding, _)| finding)));
+            proposal::propose(&in_force, subjects.zip(findings.iter().map(|(choice, _)| *choice)));
         tighten_drift_limits(&mut proposal, fixed, &drifts);
 
         let scope = |tier| {

@@ -114,6 +114,7 @@ impl Scenario {
     /// Every file that went into the scenario: itself, what it extends, its policies and its table.
     pub fn files(&self) -> Vec<PathBuf> {
         let table = self.spec.mocks.resample.iter().map(|resample| resample.table.clone());
+        let table = table.chain(self.spec.mocks.fitted.iter().filter_map(|fitted| fitted.table.clone()));
         self.layers.documents().map(PathBuf::from).chain(table).filter(|path| path.is_file()).collect()
     }
 
@@ -257,12 +258,27 @@ fn add_scenario(layers: &mut Layers, mut document: Document, folder: &Path) -> R
     if !policy.is_empty() {
         sources::add_document(layers, document.part("policy", policy), folder)?;
     }
-    let table = document.table.get_mut("mocks").and_then(|mocks| mocks.get_mut("resample")?.get_mut("table"));
-    if let Some(Value::String(path)) = table {
-        *path = folder.join(&path).display().to_string();
+    let fitted_rows = rows_fitted_by_first_release(document.text());
+    if let Some(Value::Table(mocks)) = document.table.get_mut("mocks") {
+        if let Some(rows) = fitted_rows {
+            mocks
+                .entry("fitted")
+                .or_insert_with(|| toml::Table::from_iter([("rows".into(), rows.into())]).into());
+        }
+        for key in ["resample", "fitted"] {
+            if let Some(Value::String(path)) = mocks.get_mut(key).and_then(|rows| rows.get_mut("table")) {
+                *path = folder.join(&path).display().to_string();
+            }
+        }
     }
     layers.add(document, &[]);
     Ok(policy_file.filter(|path| path.is_file()))
+}
+
+/// Release 0.1.0 marked a fitted scenario with a comment alone.
+fn rows_fitted_by_first_release(text: &str) -> Option<i64> {
+    let (_, rest) = text.split_once("# Fitted to ")?;
+    rest.split_once(" rows of a table with SHA-256")?.0.parse().ok()
 }
 
 /// The labelled rows, with one score column for each engine that has one.

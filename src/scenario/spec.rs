@@ -81,6 +81,8 @@ tables! {
         engines: EnumMap<Engine, EngineMock>,
         /// Takes each task's truth and engine scores from a row of a table.
         resample: Option<Resample>,
+        /// The rows that `dvasim fit` fitted these mocks to. Nothing is certified that they do not certify too.
+        fitted: Option<Fitted>,
         sentinels: SentinelMock,
         agents: AgentMock,
         integrity: IntegrityMock,
@@ -107,6 +109,15 @@ tables! {
         label: Option<String>,
         /// Each engine's column. An engine with none always fails.
         engines: Given<Engine, String>,
+    }
+
+    struct Fitted {
+        rows: u64,
+        /// A table with a column for each engine, named for it. Release 0.1.0 kept none.
+        table: Option<PathBuf>,
+        sha256: Option<String>,
+        #[serde(default)]
+        engines: Vec<String>,
     }
 
     struct SentinelMock {

@@ -79,8 +79,8 @@ pub(crate) enum Purpose {
     PlugIn,
     Audit,
     Split,
-    Pilot,
-    Swarm,
+    // The numbers seed the draws, so they never change.
+    Swarm = 10,
     Spread,
 }
 

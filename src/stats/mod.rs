@@ -1,11 +1,12 @@
 //! General statistics. The certifying tests themselves are in `calibrate`.
 
+mod hypergeometric;
 pub(crate) mod normal;
 mod ratio;
 
+pub(crate) use hypergeometric::Hypergeometric;
 pub(crate) use ratio::{Interval, Ratio};
 
-use crate::protocol::Score;
 use statrs::distribution::{Beta, ContinuousCDF};
 
 /// P(at most `wrong` of `trials`), when each is wrong with probability `rate`.
@@ -26,6 +27,20 @@ pub(crate) fn upper_bound(wrong: u64, trials: u64, confidence: f64) -> Option<f6
     (trials > 0).then(|| {
         bisect(0.0, 1.0, 44, |rate| binomial_cdf(wrong as f64, trials as f64, rate) <= 1.0 - confidence)
     })
+}
+
+/// The exact (Clopper-Pearson) limits on a rate, each one-sided at this confidence.
+pub(crate) fn exact_limits(wrong: u64, trials: u64, confidence: f64) -> Option<Interval> {
+    let right_at_most = upper_bound(trials - wrong, trials, confidence)?;
+    Some(Interval { low: 1.0 - right_at_most, high: upper_bound(wrong, trials, confidence)? })
+}
+
+/// Wilson's interval for a share of so many cases, `z` standard errors to each side.
+pub(crate) fn wilson(share: f64, cases: f64, z: f64) -> Interval {
+    let spread = z * z / cases;
+    let margin = (spread * share * (1.0 - share) + spread * spread / 4.0).sqrt();
+    let end = |sign: f64| ((share + spread / 2.0 + sign * margin) / (1.0 + spread)).clamp(0.0, 1.0);
+    Interval { low: end(-1.0).min(share), high: end(1.0).max(share) }
 }
 
 /// The least value from `low` to `high` at which a condition holds, if it holds from there up.
@@ -52,21 +67,6 @@ pub(crate) fn auroc(groups: impl Iterator<Item = [u64; 2]>) -> Option<f64> {
     (rights * wrongs > 0).then(|| twice_won as f64 / (2 * rights * wrongs) as f64)
 }
 
-/// Exact AUROC and Brier score of (score, right) pairs.
-pub(crate) fn auroc_and_brier(pairs: impl Iterator<Item = (Score, bool)>) -> (Option<f64>, Option<f64>) {
-    use rayon::slice::ParallelSliceMut;
-    let mut packed: Vec<u32> =
-        pairs.map(|(score, right)| (score.nanos() as u32) << 1 | u32::from(right)).collect();
-    packed.par_sort_unstable();
-    let ties = packed.chunk_by(|a, b| a >> 1 == b >> 1).rev().map(|tied| {
-        let right = tied.iter().map(|pair| u64::from(pair & 1)).sum::<u64>();
-        [tied.len() as u64 - right, right]
-    });
-    let miss = |pair: &u32| u64::from(pair >> 1).abs_diff(u64::from(pair & 1) * Score::SCALE);
-    let squares: u128 = packed.iter().map(|pair| u128::from(miss(pair).pow(2))).sum();
-    (auroc(ties), (!packed.is_empty()).then(|| squares as f64 / 1e18 / packed.len() as f64))
-}
-
 /// The lower triangle L with L Lᵀ = `matrix`, if that is a correlation matrix of full rank.
 pub(crate) fn cholesky<const N: usize>(matrix: &[[f64; N]; N]) -> Option<[[f64; N]; N]> {
     let mut lower = [[0.0; N]; N];
@@ -88,11 +88,7 @@ mod tests {
     fn bounds_and_auroc_match_hand_calculation() {
         assert!((upper_bound(0, 59, 0.95).unwrap() - (1.0 - 0.05f64.powf(1.0 / 59.0))).abs() < 1e-10);
         assert!((binomial_cdf(1.0, 4.0, 0.5) - 5.0 / 16.0).abs() < 1e-12);
-        let pairs = [(0.9, true), (0.5, true), (0.5, false), (0.1, false)];
-        let (auroc, brier) =
-            auroc_and_brier(pairs.into_iter().map(|(score, right)| (Score::clamped(score), right)));
-        assert_eq!(auroc, Some(0.875));
-        assert!((brier.unwrap() - 0.13).abs() < 1e-12);
+        assert_eq!(auroc([[0, 1], [1, 1], [1, 0]].into_iter()), Some(0.875));
     }
 
     #[test]

@@ -1,275 +1,369 @@
 //! The calibration report's tables.
 
-use crate::calibrate::certify::Finding;
-use crate::calibrate::evidence::Performance;
-use crate::calibrate::grid::{self, Passed};
-use crate::calibrate::plan::{self, Subject};
-use crate::calibrate::result::{Calibration, FAMILIAR, ScopeResult};
+use super::answer::{bar_text, more_rows};
+use crate::calibrate::claim::{Conclusion, Doubt, Unit};
+use crate::calibrate::result::{Calibration, GroupResult, InForce, Measured, ScopeResult, TierDetail};
+use crate::calibrate::subject::Subject;
+use crate::certificate::PanelStudy;
 use crate::policy::Bar;
 use crate::protocol::{Name, Reason, Score, Tier};
 use crate::report::numbers::*;
 use crate::report::{Sheet, row};
-use crate::stats::share;
 use itertools::Itertools;
 
 const GROUPS_SHOWN_MAX: usize = 200;
+/// With more thresholds than this, the table of alternatives has one for each tenth of the rows.
+const THRESHOLDS_SHOWN_MAX: usize = 20;
 
 pub(super) fn tier_name(tier: Option<Tier>) -> &'static str {
     tier.map_or("all", Tier::name)
 }
 
-fn verdict(result: &ScopeResult) -> String {
-    match result.finding {
-        Finding::Certified(_) => "certified".into(),
-        Finding::NeedsMoreRows(rows) => format!("uncertified: needs about {} more rows", count(rows)),
-        Finding::Unattainable if result.subject == Subject::PublishGate => {
-            "unattainable: the gate stays as it is".into()
-        }
-        Finding::Unattainable => "unattainable: review everything".into(),
-        Finding::NotApplicable => "not applicable: it has no cases".into(),
+/// A score has no tiers, so its scopes are its groups.
+fn scope_heading(calibration: &Calibration) -> &'static str {
+    match (calibration.tiers(), calibration.options.per_domain) {
+        (Some(_), _) => "Tier",
+        (None, true) => "Group",
+        (None, false) => "Rows",
     }
 }
 
-pub(crate) fn verdicts(calibration: &Calibration) -> Sheet {
-    let claimed = calibration.claims().map(|(_, result)| {
-        let (alpha, smallest) =
-            (exact_percent(result.alpha), or_none(result.smallest_alpha.map(exact_percent)));
+pub(super) fn scope_name(result: &ScopeResult) -> String {
+    match &result.subject {
+        Subject::Tier { tier: None, domain: Some(domain) } => domain.clone(),
+        subject => subject.to_string(),
+    }
+}
+
+fn cutoff(calibration: &Calibration, threshold: Score) -> String {
+    calibration.rule.cutoff_text(calibration.stated(threshold))
+}
+
+fn verdict(calibration: &Calibration, result: &ScopeResult) -> String {
+    match &result.conclusion {
+        Conclusion::Certified(_) => "certified".into(),
+        Conclusion::NeedsMoreRows(more) => {
+            format!("too few to tell: needs {}", more_rows(calibration, result, *more))
+        }
+        Conclusion::Unattainable if result.subject == Subject::PublishGate => "unattainable".into(),
+        Conclusion::Unattainable => "unattainable: review everything".into(),
+        Conclusion::Withheld(Doubt::LabelsFollowScore { .. }) => "withheld: the labels are not random".into(),
+        Conclusion::Withheld(Doubt::Backwards) => "withheld: the score ranks backwards".into(),
+        Conclusion::Withheld(Doubt::RealRowsMissing | Doubt::BeyondRealRows) => {
+            "withheld: no real rows to check it on".into()
+        }
+        Conclusion::NotApplicable => "not applicable: it has no cases".into(),
+    }
+}
+
+/// Empty if there is one score and one alpha, for which the first sentence says it all.
+pub(super) fn verdicts(calibration: &Calibration) -> Sheet {
+    let is_needed =
+        calibration.tiers().is_some() || calibration.results.len() > 1 || calibration.options.per_domain;
+    let claimed = calibration.results.iter().filter(|_| is_needed).map(|result| {
+        let threshold = result.conclusion.threshold();
         row![
-            result.subject,
-            alpha,
-            verdict(result),
-            or_none(result.finding.threshold()),
-            smallest,
-            count(result.rows)
+            scope_name(result),
+            exact_percent(result.alpha),
+            verdict(calibration, result),
+            or_none(threshold.map(|threshold| cutoff(calibration, threshold))),
+            percent(threshold.map(|_| result.share_certified())),
+            or_none(result.smallest_alpha.map(exact_percent)),
+            count(result.counts.labelled.cases)
         ]
     });
-    let absent = calibration.not_applicable.iter().map(|tier| {
-        row![
-            tier,
-            exact_percent(plan::alpha(&calibration.options, Some(*tier))),
-            "not applicable: the input lacks its engines or its records",
-            NONE,
-            NONE,
-            0
-        ]
+    let absent = calibration.tiers().into_iter().flat_map(|detail| &detail.not_applicable).map(|tier| {
+        let alpha = exact_percent(calibration.options.alpha(Some(*tier)));
+        row![tier, alpha, "not applicable: the input lacks its engines or its records", NONE, NONE, NONE, 0]
     });
-    Sheet::new(&["Scope", "Alpha", "Verdict", "Threshold", "Smallest alpha", "Rows"], claimed.chain(absent))
+    let cases = if calibration.is_simulated() { "Cases" } else { "Labels" };
+    let header = [
+        scope_heading(calibration),
+        "Limit (alpha)",
+        "Verdict",
+        "Threshold",
+        "Approved",
+        "Lowest limit possible",
+        cases,
+    ];
+    Sheet::new(&header, claimed.chain(absent))
 }
 
 /// Share approved, error rate, its upper limit, and reviews per 1,000.
-fn measures(calibration: &Calibration, performance: &Performance) -> Vec<String> {
-    let reviews = share(performance.reviews, performance.cases).map(|share| share * 1000.0);
-    let limit = calibration.limits(performance).map(|limits| limits.high);
+fn measures(measured: &Measured) -> Vec<String> {
     row![
-        percent_of(performance.errors.whole as u64, performance.cases),
-        percent(performance.errors.rate()),
-        percent(limit),
-        fixed(reviews, 0)
+        percent(measured.share_approved),
+        percent(measured.passed.error_rate()),
+        percent(measured.tested.limits().map(|limits| limits.high)),
+        fixed(measured.share_reviewed.map(|share| share * 1000.0), 0)
     ]
 }
 
-pub(crate) fn current_and_proposed(calibration: &Calibration) -> Sheet {
-    let rows = calibration.claims().filter(|(_, result)| result.rows > 0).flat_map(|(_, result)| {
-        let line = |scope: String, policy: &str, (bar, performance): &(Bar, Performance)| {
-            [row![scope, policy, bar], measures(calibration, performance)].concat()
+/// Empty if the user has no threshold in use.
+pub(super) fn current_and_proposed(calibration: &Calibration) -> Sheet {
+    let rows = calibration.chosen().filter_map(|result| {
+        let line = |scope: String, policy: &str, threshold: String, in_force: &InForce| {
+            [row![scope, policy, threshold], measures(&in_force.measured)].concat()
         };
-        let mut proposed = line(String::new(), "proposed", &result.proposed);
-        // The threshold was chosen by looking at these rows, so only the guarantee bounds it.
-        if result.finding.point().is_some() {
-            proposed[5] = format!("{} (certified)", exact_percent(result.alpha));
-        }
-        [line(result.subject.to_string(), "current", &result.current), proposed]
+        let current = result.current.as_ref()?;
+        let proposed = match result.conclusion.threshold() {
+            Some(threshold) => {
+                let mut cells =
+                    line(String::new(), "proposed", cutoff(calibration, threshold), &result.proposed);
+                // The threshold was chosen by looking at these rows, so only the guarantee bounds it.
+                cells[5] = format!("{} (certified)", exact_percent(result.alpha));
+                cells
+            }
+            None => {
+                let policy =
+                    if result.proposed.bar == Bar::Review { "proposed" } else { "kept, uncertified" };
+                line(String::new(), policy, bar_text(calibration, result.proposed.bar), &result.proposed)
+            }
+        };
+        Some([line(scope_name(result), "current", bar_text(calibration, current.bar), current), proposed])
     });
-    Sheet::new(
-        &["Scope", "Policy", "Threshold", "Auto-approved", "Error rate", "Bound", "Reviews per 1,000"],
-        rows,
-    )
+    let header = [
+        scope_heading(calibration),
+        "Policy",
+        "Threshold",
+        "Approved",
+        "Wrong among them",
+        "At most",
+        "Reviews per 1,000",
+    ];
+    Sheet::new(&header, rows.flatten())
 }
 
-pub(super) fn checks(calibration: &Calibration) -> Sheet {
-    let fresh = calibration.results.iter().map(|result| result.proposed.1).collect_vec();
-    let worlds = [("As assumed", &fresh)]
-        .into_iter()
-        .chain(calibration.stresses.iter().map(|stress| (stress.name.as_str(), &stress.scopes)));
-    let rows = worlds.flat_map(|(name, scopes)| {
-        calibration.claims().enumerate().map(move |(line, (scope, result))| {
-            let head = row![if line == 0 { name } else { "" }, result.subject, exact_percent(result.alpha)];
-            [
-                head,
-                measures(calibration, &scopes[scope]),
-                row![calibration.standing(&scopes[scope], result.alpha)],
-            ]
-            .concat()
-        })
+pub(super) fn robustness(calibration: &Calibration, detail: &TierDetail) -> Sheet {
+    let fresh = calibration.results.iter().map(|result| result.proposed.measured).collect_vec();
+    let stresses = detail.stresses.iter().map(|stress| (stress.name.as_str(), &stress.scopes));
+    let rows = [("As assumed", &fresh)].into_iter().chain(stresses).flat_map(|(name, scopes)| {
+        calibration.results.iter().zip(scopes).take(GROUPS_SHOWN_MAX).enumerate().map(
+            move |(line, (result, measured))| {
+                let head =
+                    row![if line == 0 { name } else { "" }, result.subject, exact_percent(result.alpha)];
+                [head, measures(measured), row![measured.tested.standing(result.alpha)]].concat()
+            },
+        )
     });
-    Sheet::new(
-        &[
-            "World",
-            "Scope",
-            "Alpha",
-            "Auto-approved",
-            "Error rate",
-            "95% upper limit",
-            "Reviews per 1,000",
-            "Alpha",
-        ],
-        rows,
-    )
+    let header = [
+        "World",
+        "Tier",
+        "Limit",
+        "Approved",
+        "Wrong among them",
+        "At most",
+        "Reviews per 1,000",
+        "The limit",
+    ];
+    Sheet::new(&header, rows)
 }
 
-pub(super) fn familiar(calibration: &Calibration, result: &ScopeResult) -> Sheet {
-    let line = |threshold| {
-        let passed = result.curve[grid::point(Score::clamped(threshold))];
+/// What other thresholds would do: each value of a coarse score, or one for each tenth of the rows.
+pub(super) fn alternatives(calibration: &Calibration, result: &ScopeResult) -> Sheet {
+    let (labelled, all) = (&result.counts.labelled.curve, &result.counts.all);
+    let mut thresholds = labelled.steps().iter().map(|step| step.threshold).collect_vec();
+    if thresholds.len() > THRESHOLDS_SHOWN_MAX {
+        let tenths =
+            (1..=10).filter_map(|tenth| labelled.reaching((labelled.all().approved * tenth).div_ceil(10)));
+        thresholds = tenths
+            .map(|step| step.threshold)
+            .chain(result.conclusion.threshold())
+            .sorted()
+            .rev()
+            .dedup()
+            .collect();
+    }
+    let line = |threshold: Score| {
+        let passed = labelled.at(threshold);
         row![
-            threshold,
-            count(passed.approved),
-            percent_of(passed.approved, result.rows),
-            count(passed.wrong),
+            cutoff(calibration, threshold),
+            percent(all.share_approved(threshold)),
+            format!("{} of {}", count(passed.wrong), count(passed.approved)),
             percent(passed.error_rate()),
-            percent(calibration.pointwise_bound(passed))
+            percent(calibration.pointwise_bound(&result.counts, threshold)),
+            if Some(threshold) == result.conclusion.threshold() { "certified" } else { "" }
         ]
     };
+    let approve = if calibration.rule.lower_is_better() { "Approve up to" } else { "Approve from" };
     Sheet::new(
-        &["Threshold", "Approved", "Share", "Wrong", "Error rate", "Pointwise 95% bound"],
-        FAMILIAR.map(line),
+        &[approve, "Approved", "Labelled wrong", "Error rate", "At most", ""],
+        thresholds.into_iter().map(line),
     )
 }
 
-pub(super) fn reasons(calibration: &Calibration) -> Sheet {
-    let by_tier = calibration
-        .diagnostics
+pub(super) fn reasons(detail: &TierDetail) -> Sheet {
+    let total =
+        |reason: &Reason| detail.tiers.iter().filter_map(|tier| tier.reasons.get(reason)).sum::<u64>();
+    let given = Reason::ALL
         .iter()
-        .map(|tier| (tier.reasons.by_member::<Reason>(), tier.cases))
-        .collect_vec();
-    let given =
-        Reason::ALL.iter().filter(|reason| by_tier.iter().any(|(counts, _)| counts.contains_key(reason)));
-    let total = |reason: &&Reason| {
-        std::cmp::Reverse(by_tier.iter().filter_map(|(counts, _)| counts.get(reason)).sum::<u64>())
-    };
+        .filter(|reason| total(reason) > 0)
+        .sorted_by_key(|reason| std::cmp::Reverse(total(reason)));
     let line = |reason: &Reason| {
-        let shares = by_tier
+        let shares = detail
+            .tiers
             .iter()
-            .map(|(counts, cases)| percent_of(counts.get(reason).copied().unwrap_or(0), *cases));
+            .map(|tier| percent_of(tier.reasons.get(reason).copied().unwrap_or(0), tier.cases));
         row![reason, reason.rule()].into_iter().chain(shares).collect()
     };
     let header = ["Reason", "Rule"]
         .into_iter()
-        .chain(calibration.plan.tiers.iter().copied().map(tier_name))
+        .chain(detail.tiers.iter().map(|tier| tier_name(tier.tier)))
         .collect_vec();
-    Sheet::new(&header, given.sorted_by_key(total).map(line))
+    Sheet::new(&header, given.map(line))
 }
 
-pub(super) fn health(calibration: &Calibration) -> Sheet {
-    let with_degraded = calibration
-        .plan
-        .tiers
-        .iter()
-        .zip(&calibration.diagnostics)
-        .filter(|(_, tier)| tier.by_health[1].1 > 0);
-    let rows = with_degraded.flat_map(|(tier, diagnostics)| {
-        let point = plan::bar(&calibration.proposal, *tier, None).score().map(grid::point);
-        ["healthy", "degraded"].iter().zip(&diagnostics.by_health).map(
-            move |(health, (candidates, cases))| {
-                let passed = point.map_or(Passed::default(), |point| candidates.curve()[point]);
-                row![
-                    tier_name(*tier),
-                    health,
-                    count(cases),
-                    percent_of(passed.approved, *cases),
-                    percent(passed.error_rate())
-                ]
-            },
-        )
-    });
-    Sheet::new(&["Tier", "Operation", "Cases", "Auto-approved", "Error rate"], rows)
+/// Empty with thresholds by domain, as a tier then has no one threshold.
+pub(super) fn health(calibration: &Calibration, detail: &TierDetail) -> Sheet {
+    let mut rows = Vec::new();
+    for tier in detail.tiers.iter().filter(|tier| tier.degraded.cases > 0) {
+        let subject = Subject::Tier { tier: tier.tier, domain: None };
+        let Some(result) = calibration.results.iter().find(|result| result.subject == subject) else {
+            continue;
+        };
+        for (health, cases) in [("healthy", &tier.healthy), ("degraded", &tier.degraded)] {
+            let passed =
+                result.proposed.bar.score().map(|threshold| cases.curve.at(threshold)).unwrap_or_default();
+            let approved = percent_of(passed.approved, cases.cases);
+            rows.push(row![
+                tier_name(tier.tier),
+                health,
+                count(cases.cases),
+                approved,
+                percent(passed.error_rate())
+            ]);
+        }
+    }
+    Sheet::new(&["Tier", "Operation", "Cases", "Approved", "Wrong among them"], rows)
 }
 
 pub(super) fn rankings(calibration: &Calibration) -> Sheet {
-    if !calibration.rankings.is_empty() {
-        let line = |ranking: &crate::calibrate::source::Ranking| {
-            row![ranking.name, fixed(ranking.auroc, 4), fixed(ranking.brier, 4)]
-        };
-        return Sheet::new(&["Score", "AUROC", "Brier score"], calibration.rankings.iter().map(line));
-    }
-    let tiers = calibration
-        .plan
-        .tiers
-        .iter()
-        .zip(&calibration.diagnostics)
-        .filter(|(_, tier)| tier.consensus.total() > 0);
-    let line = |(tier, found): (&Option<Tier>, &crate::calibrate::evidence::Diagnostics)| {
-        let scores = [&found.consensus]
-            .into_iter()
-            .chain(found.engines.values())
-            .map(|scores| fixed(scores.auroc(), 3));
-        row![tier_name(*tier)].into_iter().chain(scores).collect()
+    let Some(detail) = calibration.tiers().filter(|_| calibration.rankings.is_empty()) else {
+        let lines = calibration
+            .rankings
+            .iter()
+            .map(|ranking| row![ranking.name, fixed(ranking.auroc, 3), fixed(ranking.brier, 3)]);
+        return Sheet::new(&["Score", "AUROC", "Brier score"], lines);
     };
-    Sheet::new(&[&["AUROC at", "consensus"], crate::protocol::Engine::NAMES].concat(), tiers.map(line))
-}
-
-pub(crate) fn groups(calibration: &Calibration) -> Sheet {
-    let rows = calibration.plan.groups.iter().zip(&calibration.groups).flat_map(|(group, tiers)| {
-        let line = |(tier, found): (&Option<Tier>, &Performance)| {
-            row![
-                group,
-                tier_name(*tier),
-                count(found.cases),
-                percent_of(found.errors.whole as u64, found.cases),
-                percent(found.errors.rate())
-            ]
-        };
-        calibration.plan.tiers.iter().zip(tiers).map(line).collect_vec()
+    let tiers = detail.tiers.iter().filter(|tier| !tier.consensus.steps().is_empty());
+    let lines = tiers.map(|tier| {
+        let curves = [&tier.consensus].into_iter().chain(tier.engines.iter().map(|(_, curve)| curve));
+        row![tier_name(tier.tier)].into_iter().chain(curves.map(|curve| fixed(curve.auroc(), 3))).collect()
     });
-    Sheet::new(&["Group", "Scope", "Rows", "Auto-approved", "Error rate"], rows.take(GROUPS_SHOWN_MAX))
+    let engines = detail.tiers[0].engines.iter().map(|(name, _)| name.as_str());
+    Sheet::new(&["AUROC at", "consensus"].into_iter().chain(engines).collect_vec(), lines)
 }
 
-pub(crate) fn costs(calibration: &Calibration) -> Sheet {
+pub(super) fn judge_gains(study: &PanelStudy) -> Sheet {
+    let signed = |value: Option<f64>| or_none(value.map(|value| format!("{value:+.3}")));
+    let lines = study.gains.iter().map(|gain| {
+        let points = format!("{:+.1} points", gain.approved_share_added * 100.0);
+        row![
+            gain.judge,
+            fixed(gain.auroc_alone, 3),
+            signed(Some(gain.weight)),
+            signed(gain.auroc_added),
+            points
+        ]
+    });
+    Sheet::new(&["Judge", "AUROC alone", "Weight", "AUROC it adds", "Approvals it adds"], lines)
+}
+
+pub(super) fn best_panels(study: &PanelStudy) -> Sheet {
+    let has_prices = study.best.iter().any(|panel| panel.price.is_some());
+    let lines = study.best.iter().map(|panel| {
+        let cells = row![
+            panel.judges.len(),
+            panel.judges.join(", "),
+            fixed(panel.auroc, 3),
+            percent(panel.approved_share)
+        ];
+        cells.into_iter().chain(panel.price.map(|price| ((price * 1e9).round() / 1e9).to_string())).collect()
+    });
+    let header =
+        ["Judges", "Best panel", "AUROC", "Would approve"].into_iter().chain(has_prices.then_some("Price"));
+    Sheet::new(&header.collect_vec(), lines)
+}
+
+/// Flagged groups first.
+pub(super) fn groups(calibration: &Calibration) -> Sheet {
+    let has_tiers = calibration.tiers().is_some();
+    let line = |group: &GroupResult| {
+        let measured = &group.measured;
+        let range = measured
+            .tested
+            .limits()
+            .map(|limits| format!("{} to {}", percent(limits.low), percent(limits.high)));
+        let figures = row![
+            count(measured.cases),
+            percent_of(measured.wrong_cases, measured.cases),
+            percent(measured.share_approved),
+            percent(measured.passed.error_rate()),
+            or_none(range),
+            if calibration.is_flagged(group) { "over the limit" } else { "" }
+        ];
+        row![group.name]
+            .into_iter()
+            .chain(has_tiers.then(|| tier_name(group.tier).into()))
+            .chain(figures)
+            .collect()
+    };
+    let interval = if calibration.unit == Unit::Row { "90% interval" } else { "90% interval, by clusters" };
+    let figures = ["Labels", "Wrong in all", "Approved", "Wrong among them", interval, ""];
+    let header = ["Group"].into_iter().chain(has_tiers.then_some("Tier")).chain(figures).collect_vec();
+    let shown = calibration.groups.iter().sorted_by_cached_key(|group| !calibration.is_flagged(group));
+    Sheet::new(&header, shown.take(GROUPS_SHOWN_MAX).map(line))
+}
+
+pub(super) fn costs(calibration: &Calibration) -> Sheet {
     let (wrong_cost, cap) = (calibration.options.wrong_cost, calibration.options.review_cap);
-    let line = |(_, result): (usize, &ScopeResult)| {
-        let (cheapest, certified) = (result.cheapest(wrong_cost), result.finding.point());
-        let cost = |point: Option<usize>| fixed(point.map_or(1.0, |point| result.cost(point, wrong_cost)), 3);
+    let line = |result: &ScopeResult| {
+        let cheapest = result.cheapest(wrong_cost);
+        let passed = cheapest.map(|step| step.passed).unwrap_or_default();
         let mut cells = row![
-            result.subject,
-            cost(certified),
-            grid::threshold(cheapest),
-            cost(Some(cheapest)),
-            percent(result.curve[cheapest].error_rate())
+            scope_name(result),
+            fixed(result.cost(result.certified(), wrong_cost), 3),
+            cheapest.map_or("review".into(), |step| cutoff(calibration, step.threshold)),
+            fixed(result.cost(passed, wrong_cost), 3),
+            percent(passed.error_rate())
         ];
         cells.extend(cap.map(|cap| match result.strictest_within(cap) {
-            _ if result.meets_cap(cap) => "met".into(),
-            Some(point) => format!(
-                "not met: it takes {}, at {} wrong",
-                grid::threshold(point),
-                percent(result.curve[point].error_rate())
+            _ if result.meets_cap(cap) => "The certified threshold is within it.".into(),
+            Some(threshold) => format!(
+                "To stay within it the threshold must be {}, where {} of approvals are wrong.",
+                cutoff(calibration, threshold),
+                percent(result.counts.labelled.curve.at(threshold).error_rate())
             ),
-            None => "not met at any threshold".to_owned(),
+            None => "No threshold approves enough to stay within it.".to_owned(),
         }));
         cells
     };
-    let capped = cap.map(|cap| format!("Cap of {} unapproved", exact_percent(cap)));
-    let header = ["Scope", "Cost as certified", "Cheapest threshold", "Its cost", "Its error rate"]
-        .into_iter()
-        .chain(capped.as_deref())
-        .collect_vec();
+    let capped = cap.map(|cap| format!("Review cap of {}", exact_percent(cap)));
+    let header =
+        [scope_heading(calibration), "Cost as certified", "Cheapest threshold", "Its cost", "Its error rate"];
+    let header = header.into_iter().chain(capped.as_deref()).collect_vec();
     Sheet::new(
         &header,
-        calibration
-            .claims()
-            .filter(|(_, result)| result.rows > 0 && result.subject != Subject::PublishGate)
-            .map(line),
+        calibration.chosen().filter(|result| result.subject != Subject::PublishGate).map(line),
     )
 }
 
-/// Empty unless weights were fitted.
-pub(crate) fn fitted(calibration: &Calibration) -> (String, Sheet) {
-    let rules = &calibration.proposal.consensus;
-    let weights = rules.weights.iter().map(|(engine, weight)| format!("{engine} {weight}")).join(", ");
-    let line = |(_, result): (usize, &ScopeResult)| {
+/// A sentence and a table, if FULL's weights were fitted.
+pub(super) fn fitted_weights(calibration: &Calibration) -> Option<(String, Sheet)> {
+    let proposal = calibration.proposal.as_ref().filter(|_| calibration.options.fit_weights)?;
+    let tree = proposal.tree();
+    let weights = tree["consensus"]["weights"]
+        .as_table()?
+        .iter()
+        .map(|(engine, weight)| format!("{engine} {weight}"))
+        .join(", ");
+    let line = |result: &ScopeResult| {
         Some(row![result.subject, count(result.approved_unfitted?), count(result.certified().approved)])
     };
-    let sheet = Sheet::new(
-        &["Scope", "Approved with the current weights", "Approved with the fitted ones"],
-        calibration.claims().filter_map(line),
+    let header = ["Tier", "Approved with the current weights", "Approved with the fitted ones"];
+    let sentence = format!(
+        "The fitted weights are {weights}, and the dissent gap is {}.",
+        proposal.consensus.dissent_gap
     );
-    (format!("Fitted weights: {weights}; dissent gap {}.", rules.dissent_gap), sheet)
+    Some((sentence, Sheet::new(&header, calibration.claims().filter_map(line))))
 }

@@ -1,7 +1,7 @@
 //! Fits FULL's consensus weights and the dissent gap, on cases that the certificate never sees.
 
 use super::plan::Plan;
-use super::source::Source;
+use super::supply::Supply;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::protocol::{Engine, Name, Score, Tier};
@@ -13,16 +13,20 @@ const GAPS: [f64; 7] = [0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0];
 const MOVES: [f64; 3] = [0.2, 0.1, 0.05];
 
 /// Climbs from the policy's own values, moving weight between two engines or changing the gap.
-pub(super) fn fit(source: &dyn Source, plan: &Plan, policy: &Policy) -> Result<Policy> {
+pub(super) fn fit(supply: &dyn Supply, plan: &Plan, policy: &Policy) -> Result<Policy> {
     let slot = (plan.slot(Some(Tier::Full)))
         .ok_or_else(|| Error::new("--fit-weights fits FULL's weights, so it needs a scenario, or a table with at least three engines"))?;
     let only_full = plan.narrowed_to(slot);
     let alpha = only_full.scopes[0].alpha;
     // Approvals at several error rates up to alpha, which is steadier than those at alpha alone.
     let merit = |policy: &Policy| -> Result<u64> {
-        let curve = source.gather(&only_full, policy, Worlds::Fitting)?.scopes[0].candidates.curve();
+        let curve = supply.gather(&only_full, policy, Worlds::Fitting)?.all.scopes[0].candidates.curve();
         let approved = |rate: f64| {
-            curve.iter().rfind(|passed| passed.wrong as f64 + 1.0 <= rate * passed.approved as f64)
+            curve
+                .steps()
+                .iter()
+                .map(|step| step.passed)
+                .rfind(|passed| passed.wrong as f64 + 1.0 <= rate * passed.approved as f64)
         };
         Ok([0.7, 0.8, 0.9, 1.0]
             .iter()

@@ -1,0 +1,84 @@
+//! A scenario's main pass, split over processes and joined to exactly the whole.
+
+use super::options::Options;
+use super::result::Calibration;
+use super::tiers::Study;
+use super::tiers::evidence::Evidence;
+use super::tiers::supply::{Simulated, Supply};
+use crate::error::Result;
+use crate::job::{JobResult, Watch};
+use crate::scenario::Scenario;
+use crate::sim::Worlds;
+use crate::sim::shard::{Job, Partial, Shard};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+/// What all of a calibration's shards must agree on, besides the scenario.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct ShardTerms {
+    options: Options,
+    command: String,
+}
+
+/// One shard, ready to be written.
+#[derive(Serialize)]
+pub(crate) struct ShardFile {
+    shard: Shard,
+    file: String,
+    #[serde(skip)]
+    pub bytes: Vec<u8>,
+}
+
+impl JobResult for ShardFile {
+    fn job(&self) -> &'static str {
+        "calibrate"
+    }
+
+    fn is_fine(&self) -> bool {
+        true
+    }
+
+    fn paragraphs(&self) -> Vec<String> {
+        vec![format!(
+            "Wrote shard {} to {}. Join them all with `dvasim merge`.",
+            String::from(self.shard),
+            self.file
+        )]
+    }
+
+    fn inputs(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// One shard's part of the main pass. `command` is the whole job's, for the report.
+pub(crate) fn shard(
+    scenario: &Scenario,
+    options: &Options,
+    shard: Shard,
+    file: &Path,
+    command: String,
+    watch: &Watch,
+) -> Result<ShardFile> {
+    options.check()?;
+    let supply = Simulated::new(scenario, watch)?;
+    let supplies = [&supply as &dyn Supply];
+    let study = Study::new(&supplies, scenario.policy(), options)?;
+    let evidence = supply.gather_part(&study.plan, &study.candidate, Worlds::Main, Some(shard))?;
+    let job = Job::new(scenario, ShardTerms { options: options.clone(), command });
+    let bytes =
+        serde_json::to_vec(&Partial::new("calibrate", shard, job, &evidence)).expect("results serialise");
+    Ok(ShardFile { shard, file: file.display().to_string(), bytes })
+}
+
+/// The calibration that the whole job would have given.
+pub(crate) fn merge(first: &PathBuf, others: &[PathBuf], watch: &Watch) -> Result<Calibration> {
+    let (job, evidence) = Partial::<ShardTerms, Evidence>::join(first, others)?;
+    let mut scenario = Scenario::parse(&job.scenario)?;
+    scenario.name = job.name;
+    let supply = Simulated::new(&scenario, watch)?;
+    let calibration =
+        Study::new(&[&supply], scenario.policy(), &job.options.options)?.conclude(vec![evidence.into()])?;
+    let inputs = [first].into_iter().chain(others).cloned().chain(scenario.files()).collect();
+    Ok(Calibration { overrides: job.overrides, inputs, ..calibration }.with_command(job.options.command))
+}

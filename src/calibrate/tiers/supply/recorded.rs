@@ -1,0 +1,261 @@
+//! Cases from a recorded ledger, whose truth is in its records or joined to them by id.
+
+use super::{Pass, Supply};
+use crate::calibrate::claim::Unit;
+use crate::calibrate::result::Provenance;
+use crate::calibrate::tiers::evidence::Gatherer;
+use crate::calibrate::tiers::plan::{Nature, Outline, Plan};
+use crate::certificate::NO_DOMAIN;
+use crate::error::{Error, Result};
+use crate::job::Watch;
+use crate::pipeline;
+use crate::policy::Policy;
+use crate::protocol::{Case, Decision, Name, Score, Tier};
+use crate::replay::own::{Decided, Entry, Ledger};
+use crate::replay::{self, Intactness};
+use crate::sim::Worlds;
+use crate::table::{Labels, id_hash};
+use itertools::Itertools;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+/// Past this many, the plan refuses the domains anyway.
+const DOMAINS_KEPT_MAX: usize = 1000;
+
+fn repeated_id(id: &str) -> Error {
+    Error::new(format!("id `{id}` has several records, which are not independent")).fix("keep one of each")
+}
+
+fn provenance(
+    source: &replay::Source,
+    labels: Option<&Labels>,
+    unlabelled: u64,
+    labelled: u64,
+    mut assumptions: Vec<String>,
+) -> Result<Provenance> {
+    let refuse = |cause: &str, fix: &str| Err(Error::new(cause).fix(fix).in_file(&source.file));
+    if source.integrity == Intactness::Partial {
+        assumptions
+            .push("The ledger lacks its start or its end, and what was lost is like what remains.".into());
+    }
+    match source.integrity {
+        Intactness::Broken => refuse("the ledger is damaged", "see what is wrong with `dvasim replay`"),
+        _ if labelled == 0 => refuse("no record has a label", "join labels by id with --labels FILE"),
+        _ => Ok(Provenance {
+            name: source.file.clone(),
+            sha256: source.sha256.clone(),
+            seed: "none".into(),
+            unlabelled,
+            columns: labels.map(|labels| labels.used.clone()),
+            assumptions,
+            ..Provenance::default()
+        }),
+    }
+}
+
+/// Our own ledger. Its cases are decided again on each pass.
+pub(crate) struct OwnRecords {
+    ledger: Ledger,
+    labels: Option<Labels>,
+    provenance: Provenance,
+    domains: BTreeSet<String>,
+    unit: Unit,
+    seed: u64,
+}
+
+fn truth(labels: Option<&Labels>, record: &Decided) -> Option<bool> {
+    labels.map_or(record.truth, |labels| labels.get(&record.id_text()))
+}
+
+/// First attempts only: a rerun is outside calibration.
+fn first_attempt<'e, 'a>(entry: &'e Entry<'a>) -> Option<&'e Decided<'a>> {
+    if let Entry::Decided(record) = entry { Some(record).filter(|record| !record.is_rerun) } else { None }
+}
+
+impl OwnRecords {
+    pub fn new(ledger: Ledger, labels: Option<Labels>, seed: u64) -> Result<Self> {
+        let (mut counts, mut domains, mut ids) = ([0, 0], BTreeSet::new(), hashbrown::HashSet::new());
+        let survey = |_, entry: &Entry| {
+            let record = first_attempt(entry)?;
+            let domain = record.case.domain.unwrap_or(NO_DOMAIN).to_owned();
+            Some((record.id_text(), truth(labels.as_ref(), record).is_some(), domain))
+        };
+        let mut repeated = None;
+        let source = ledger.audit(survey, |records| {
+            for (id, is_labelled, domain) in records {
+                counts[usize::from(is_labelled)] += 1;
+                if domains.len() < DOMAINS_KEPT_MAX {
+                    domains.insert(domain);
+                }
+                if !ids.insert(id_hash(&id)) {
+                    repeated.get_or_insert(id);
+                }
+            }
+            Ok(())
+        })?;
+        if let Some(id) = repeated {
+            return Err(repeated_id(&id).in_file(&source.file));
+        }
+        let unit = Unit::of_runs(
+            ledger
+                .context
+                .as_ref()
+                .ok()
+                .and_then(|context| context.header.steps_per_run)
+                .map_or(1, Into::into),
+        );
+        let assumption = match unit {
+            Unit::Row | Unit::Cluster => {
+                "The recorded decisions are independent, and future cases are drawn as they were."
+            }
+            Unit::Run { .. } => {
+                "The recorded runs are independent and alike. They were simulated, so the result holds for real engines only as far as the scenario described them."
+            }
+        };
+        Ok(Self {
+            provenance: provenance(&source, labels.as_ref(), counts[0], counts[1], vec![assumption.into()])?,
+            ledger,
+            labels,
+            domains,
+            unit,
+            seed,
+        })
+    }
+}
+
+/// One record, decided again.
+struct Redecided {
+    number: u64,
+    run: Option<u64>,
+    truth: Option<bool>,
+    domain: Option<String>,
+    /// Its engines' answers, and nothing else of the case.
+    answers: Case<'static>,
+    decision: Decision,
+    needs_unrecorded_answer: bool,
+}
+
+impl Supply for OwnRecords {
+    fn outline(&self, _: &Policy) -> Outline {
+        Outline {
+            unit: self.unit,
+            tiers: Tier::ALL.iter().copied().map(Some).collect(),
+            domains: Some(self.domains.iter().cloned().collect()),
+            groups: Vec::new(),
+            nature: Nature::Decisions,
+            seed: self.seed,
+        }
+    }
+
+    fn provenance(&self) -> Provenance {
+        self.provenance.clone()
+    }
+
+    fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
+        if worlds == Worlds::Fitting {
+            return Err(Error::new("--fit-weights needs a table or a scenario")
+                .fix("write one with `dvasim export --format csv`"));
+        }
+        let extract = |number, entry: &Entry| {
+            let record = first_attempt(entry)?;
+            let decision = pipeline::decide(policy, record.case, &record.met);
+            Some(Redecided {
+                number,
+                run: record.run,
+                truth: truth(self.labels.as_ref(), record),
+                domain: record.case.domain.map(String::from),
+                answers: Case { engines: record.case.engines, ..Case::NEUTRAL },
+                needs_unrecorded_answer: replay::own::what_if::unrecorded(record.decision, &decision)
+                    .is_some(),
+                decision,
+            })
+        };
+        let (mut gatherer, mut open_run) = (Gatherer::new(plan, policy), None);
+        self.ledger.audit(extract, |records| {
+            for record in records {
+                if record.needs_unrecorded_answer && record.truth.is_some() {
+                    return Err(Error::new(
+                        "under this policy the case needs an answer that was never asked for",
+                    )
+                    .at(format!("record {}", record.number))
+                    .in_file(&self.provenance.name));
+                }
+                if let Some(ended) =
+                    std::mem::replace(&mut open_run, record.run).filter(|open| Some(*open) != record.run)
+                {
+                    gatherer.end_run(ended);
+                }
+                let case = Case { domain: record.domain.as_deref(), ..record.answers };
+                if let Some(tier) = record.decision.tier {
+                    gatherer.add_record(tier, &case, &record.decision, record.truth, None);
+                }
+            }
+            Ok(())
+        })?;
+        gatherer.end_run(open_run.unwrap_or(0));
+        Ok(gatherer.finish().into())
+    }
+}
+
+/// Another system's records, of which only the tier and GI are known.
+pub(crate) struct ForeignRecords {
+    rows: Vec<ForeignRow>,
+    provenance: Provenance,
+    seed: u64,
+}
+
+struct ForeignRow {
+    tier: Option<Tier>,
+    gi: Score,
+    truth: Option<bool>,
+}
+
+impl ForeignRecords {
+    pub fn new(path: &Path, labels: Option<&Labels>, seed: u64, watch: &Watch) -> Result<Self> {
+        let logged = replay::decisions(path, None, &Policy::default(), watch)?;
+        let scored = logged.rows.iter().filter_map(|row| Some((row.id.as_ref()?, row.tier, row.gi?)));
+        if let Some(id) = scored.clone().map(|(id, ..)| id).duplicates().next() {
+            return Err(repeated_id(id).in_file(path));
+        }
+        let has_tiers = scored.clone().any(|(_, tier, _)| tier.is_some());
+        let rows = (scored.filter(|(_, tier, _)| tier.is_some() == has_tiers))
+            .map(|(id, tier, gi)| ForeignRow { tier, gi, truth: labels.and_then(|labels| labels.get(id)) })
+            .collect_vec();
+        let labelled = rows.iter().filter(|row| row.truth.is_some()).count() as u64;
+        let assumptions = vec![
+            "The records are independent, and future cases are drawn as they were. A system that records only what passes its gate says nothing of lower scores.".into(),
+            "The records give only a tier and a score (GI), so every record at or over a threshold counts as approved.".into(),
+        ];
+        let provenance =
+            provenance(&logged.source, labels, rows.len() as u64 - labelled, labelled, assumptions)?;
+        Ok(Self { rows, provenance, seed })
+    }
+}
+
+impl Supply for ForeignRecords {
+    fn outline(&self, _: &Policy) -> Outline {
+        let has_labels =
+            |tier: &Option<Tier>| self.rows.iter().any(|row| row.tier == *tier && row.truth.is_some());
+        Outline {
+            unit: Unit::Row,
+            tiers: Tier::ALL.iter().copied().map(Some).chain([None]).filter(has_labels).collect(),
+            domains: None,
+            groups: Vec::new(),
+            nature: Nature::BareScores,
+            seed: self.seed,
+        }
+    }
+
+    fn provenance(&self) -> Provenance {
+        self.provenance.clone()
+    }
+
+    fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
+        if worlds == Worlds::Fitting {
+            return Err(Error::new("--fit-weights needs each engine's score, and these records have none"));
+        }
+        let mut gatherer = Gatherer::new(plan, policy);
+        self.rows.iter().for_each(|row| gatherer.add_score(row.tier, row.gi, row.truth));
+        Ok(gatherer.finish().into())
+    }
+}
