@@ -19,20 +19,18 @@
 //! With `default-features = false` there is no polars, no plotting and no server. The library never
 //! reads the environment.
 
+#![forbid(unsafe_code)]
 #![warn(missing_docs)]
 // The command is the only caller of much that the light library shares a file with.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 pub mod compare;
-mod error;
 pub mod explore;
 mod files;
 mod job;
 mod layers;
 mod parallel;
-mod pipeline;
 mod policy;
-mod protocol;
 mod scenario;
 mod search;
 mod sim;
@@ -71,6 +69,10 @@ pub mod research;
 #[cfg(feature = "cli")]
 pub mod serve;
 
+use dvasim_core::{error, life, pipeline, protocol};
+
+pub use dvasim_core::life::{Life, Silence};
+pub use dvasim_core::policy::Rulebook;
 pub use error::{Error, ErrorKind, Result};
 pub use files::Guard;
 pub use job::{JobResult, ReportFiles, ToJsonText, Watch};
@@ -80,8 +82,8 @@ pub use protocol::{
     Action, Band, Channel, Confidence, Decision, Drift, Engine, Flag, Integrity, Intent, Kind, Outcome,
     Panel, Reason, Risk, Route, Rule, SafeStop, Score, Scoring, State, StopAction, Tier, Trigger, Verdict,
 };
-pub use scenario::{EngineCall, EngineModel, Overlay, Scenario};
-pub use sim::{Summary, TierSummary};
+pub use scenario::{EngineCall, EngineFailure, EngineModel, EngineReply, Overlay, Scenario};
+pub use sim::{Summary, TaskId, TierSummary};
 
 /// This release. The same version, scenario, policy and seed give the same bytes.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -107,15 +107,14 @@ impl Decider<'_> {
     }
 
     fn case(&self, spec: &CaseSpec, number: u64, decided: &mut Decided) -> Result<()> {
-        let case = spec.standalone(|prompt| self.policy.classify(prompt))?;
+        let case = spec.standalone(self.policy)?;
         let decision = pipeline::decide(self.policy, &case, &RunState::NONE);
         let mut object = Object::new(&mut decided.text);
-        decision.write_fields(object.field("id", Serde(&spec.id)), spec.human);
+        decision.write_fields(self.policy, object.field("id", Serde(&spec.id)), spec.human);
         object
             .some(
                 "explain",
-                self.explain
-                    .then(|| Serde(pipeline::explain(self.policy, &case, &RunState::NONE, &decision).notes)),
+                self.explain.then(|| Serde(pipeline::explain(self.policy, &case, &RunState::NONE).notes)),
             )
             .close();
         decided.text.push(b'\n');

@@ -189,7 +189,8 @@ fn show_trace(scenario: &Scenario, id: TaskId, global: &Global) -> Result<Status
         Error::new(format!("a run has {steps} steps, so there is no step {}", id.step))
             .in_file(&scenario.name)
     })?;
-    let (loop_steps, timeline) = (trace::eleven_steps(&simulation, played), trace::timeline(&history));
+    let (loop_steps, timeline) =
+        (trace::eleven_steps(&simulation, played), trace::timeline(scenario.policy(), &history));
     let text = || {
         let step = |step: &Value| {
             format!("{}. {}{}", step["step"], plain(&step["title"]), outline(&step["records"], 1))
@@ -209,7 +210,7 @@ fn show_trace(scenario: &Scenario, id: TaskId, global: &Global) -> Result<Status
             )
         };
         let head = [
-            format!("{id}: {}", trace::headline(&played.task.case, &played.seen.decision)),
+            format!("{id}: {}", trace::headline(scenario.policy(), &played.task.case, &played.seen.decision)),
             output::overrides(&scenario.overrides()),
         ];
         let (steps, logs) = (

@@ -2,11 +2,11 @@
 
 mod guard;
 mod inert;
-pub(crate) mod json;
 mod lines;
 mod staged;
 pub(crate) mod written;
 
+pub(crate) use dvasim_core::json;
 pub use guard::Guard;
 pub(crate) use inert::{cell, one_line, printable};
 pub(crate) use lines::{Block, Blocks, LINE_BYTES_MAX};

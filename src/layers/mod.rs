@@ -1,11 +1,13 @@
 //! Settings built from layers, where later ones win and every value remembers where it came from.
 
 mod document;
+mod roster;
 
 pub(crate) use document::Document;
+pub(crate) use dvasim_core::policy::{Invalid, require};
 
 use crate::error::{Error, Result};
-use crate::protocol::{Engine, Name};
+use crate::protocol::same_name as same_key;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
@@ -14,15 +16,17 @@ use toml::{Table, Value};
 const REPLACED: [&str; 4] = ["kinds", "risks", "intents", "confidence"];
 /// Lists that add to the ones they extend. The newer entries come first.
 const JOINED: [&str; 2] = ["faults", "properties"];
+/// In any other list, this stands for the entries that it would have replaced.
+const INHERITED: &str = "...";
 
 #[derive(Clone, Default)]
 pub(crate) struct Layers {
     merged: Table,
-    sources: Vec<Source>,
+    sources: Vec<Layer>,
 }
 
 #[derive(Clone)]
-enum Source {
+enum Layer {
     /// A document, whose root lies at `mount` in the merged tree.
     Document {
         document: Document,
@@ -34,28 +38,23 @@ enum Source {
     },
 }
 
-/// A value that reads well but makes no sense, at a dotted path.
-pub(crate) struct Invalid {
-    pub path: String,
-    pub error: Error,
-}
-
-/// Fails with the cause at the path, unless the condition holds.
-pub(crate) fn require(holds: bool, path: impl ToString, cause: impl ToString) -> Result<(), Invalid> {
-    if holds { Ok(()) } else { Err(Invalid { path: path.to_string(), error: Error::new(cause.to_string()) }) }
-}
-
 impl Layers {
     pub fn add(&mut self, document: Document, mount: &[&str]) {
+        if mount == ["policy"] {
+            self.forget_dropped_engines(&document.table);
+        }
         let nested = |table, key: &&str| Table::from_iter([(key.to_string(), Value::Table(table))]);
         merge(&mut self.merged, mount.iter().rev().fold(document.table.clone(), nested), None);
         self.sources
-            .push(Source::Document { document, mount: mount.iter().map(|key| key.to_string()).collect() });
+            .push(Layer::Document { document, mount: mount.iter().map(|key| key.to_string()).collect() });
     }
 
     /// Sets the value at a dotted path, in which a number indexes a list.
     pub fn set(&mut self, name: &str, dotted: &str, value: Value) -> Result<()> {
-        let path = split(dotted);
+        let path = self.keys_of(dotted);
+        if path == ["policy", "engines"] {
+            self.forget_dropped_engines(&Table::from_iter([("engines".into(), value.clone())]));
+        }
         let mut root = Value::Table(std::mem::take(&mut self.merged));
         let slot = (path.len() <= 16).then_some(&mut root).and_then(|root| {
             path.iter().try_fold(root, |node, key| match node {
@@ -67,19 +66,44 @@ impl Layers {
                 _ => None,
             })
         });
-        let found = slot.map(|slot| *slot = value);
+        let found = slot.map(|slot| replace(slot, value));
         if let Value::Table(table) = root {
             self.merged = table;
         }
-        self.sources.push(Source::Setting { name: name.into(), path });
+        self.sources.push(Layer::Setting { name: name.into(), path });
         found.ok_or_else(|| Error::new(format!("there is no setting `{dotted}`")).in_file(name))
+    }
+
+    fn forget_dropped_engines(&mut self, layer: &Table) {
+        if let Some(Value::Table(policy)) = self.merged.get_mut("policy") {
+            roster::forget_dropped_engines(policy, layer);
+        }
+    }
+
+    /// A dotted path's keys. A key that exists needs no quotes for its own dots, as in `weights.gpt-4.1`.
+    fn keys_of(&self, dotted: &str) -> Vec<String> {
+        let (parts, mut keys, mut table) = (split(dotted), Vec::new(), Some(&self.merged));
+        let engines = self.merged.get("policy").and_then(|policy| policy.get("engines")?.as_array());
+        let is_engine = |key: &str| engines.into_iter().flatten().any(|name| name.as_str() == Some(key));
+        let mut rest = &parts[..];
+        while !rest.is_empty() {
+            let exists =
+                |key: &str| is_engine(key) || table.is_some_and(|table| known_key(table, key).is_some());
+            let length =
+                (1..=rest.len().min(8)).rfind(|length| exists(&rest[..*length].join("."))).unwrap_or(1);
+            let key = rest[..length].join(".");
+            table = table.and_then(|table| table.get(known_key(table, &key)?)?.as_table());
+            keys.push(key);
+            rest = &rest[length..];
+        }
+        keys
     }
 
     /// The name of each document, which is its path if it came from a file.
     pub fn documents(&self) -> impl Iterator<Item = &str> {
         self.sources.iter().filter_map(|source| match source {
-            Source::Document { document, .. } => Some(document.name.as_str()),
-            Source::Setting { .. } => None,
+            Layer::Document { document, .. } => Some(document.name.as_str()),
+            Layer::Setting { .. } => None,
         })
     }
 
@@ -96,7 +120,7 @@ impl Layers {
 
     /// Adds the file and line that gave the value.
     pub fn blame(&self, Invalid { path, error }: Invalid) -> Error {
-        let keys = split(&path);
+        let keys = self.keys_of(&path);
         let error = error.at(format!("`{path}`"));
         // A missing key has no source, so its parent's stands in.
         match (1..=keys.len()).rev().find_map(|length| self.source_of(&keys[..length])) {
@@ -110,10 +134,10 @@ impl Layers {
     pub fn source_of(&self, keys: &[String]) -> Option<(&str, Option<u64>)> {
         let mut keys = keys.to_vec();
         self.sources.iter().rev().find_map(|source| match source {
-            Source::Setting { name, path } => {
+            Layer::Setting { name, path } => {
                 path.iter().zip(&keys).all(|(a, b)| same_key(a, b)).then_some((name.as_str(), None))
             }
-            Source::Document { document, mount } => {
+            Layer::Document { document, mount } => {
                 let inside = keys.strip_prefix(&mount[..])?;
                 if document.holds(inside) {
                     return Some((document.name.as_str(), document.line_of(inside)));
@@ -126,8 +150,20 @@ impl Layers {
     }
 }
 
+/// The keys of a dotted path. As in TOML, a key in double quotes may hold dots.
 pub(crate) fn split(dotted: &str) -> Vec<String> {
-    dotted.split('.').map(|key| key.trim().to_owned()).collect()
+    let mut is_quoted = false;
+    let is_boundary = |c| {
+        is_quoted ^= c == '"';
+        c == '.' && !is_quoted
+    };
+    dotted.split(is_boundary).map(|key| key.trim().trim_matches('"').to_owned()).collect()
+}
+
+/// The path that [`split`] takes apart into these keys.
+pub(crate) fn dotted(keys: &[String]) -> String {
+    let quoted = |key: &String| if key.contains('.') { format!("\"{key}\"") } else { key.clone() };
+    itertools::join(keys.iter().map(quoted), ".")
 }
 
 /// A value as typed on a command line or in the environment: TOML if it is that, or else text.
@@ -137,10 +173,6 @@ pub(crate) fn typed_value(text: &str) -> Value {
         .or_else(|| text.parse::<f64>().ok().map(Value::Float))
         .or_else(|| text.to_lowercase().parse::<bool>().ok().map(Value::Boolean))
         .unwrap_or_else(|| text.into())
-}
-
-fn same_key(a: &str, b: &str) -> bool {
-    a.eq_ignore_ascii_case(b) || Engine::find(a).is_some_and(|engine| Engine::find(b) == Some(engine))
 }
 
 fn known_key<'a>(table: &'a Table, key: &str) -> Option<&'a String> {
@@ -157,9 +189,18 @@ fn merge(base: &mut Table, layer: Table, parent: Option<&str>) {
             (Some(Value::Array(old)), Value::Array(new)) if parent.is_none() && JOINED.contains(&&*key) => {
                 old.splice(..0, new);
             }
-            (_, value) => drop(base.insert(key, value)),
+            (_, value) => replace(base.entry(key).or_insert(false.into()), value),
         }
     }
+}
+
+fn replace(old: &mut Value, mut new: Value) {
+    if let Value::Array(list) = &mut new
+        && let Some(place) = list.iter().position(|entry| entry.as_str() == Some(INHERITED))
+    {
+        list.splice(place..=place, old.as_array().into_iter().flatten().cloned());
+    }
+    *old = new;
 }
 
 /// The least table that, laid over `base`, gives `table`.

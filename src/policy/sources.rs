@@ -1,15 +1,15 @@
 //! Where a policy comes from: the defaults, files that extend each other, and `DVA_*` variables.
 
-use super::Policy;
+pub(crate) use super::overrides::overrides;
+use super::{Policy, WrittenPolicy};
 use crate::error::{Error, Result};
 use crate::layers::{self, Document, Layers};
-use crate::protocol::Rule;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use toml::{Table, Value};
+use toml::Value;
 
-pub(crate) const DEFAULT: &str = include_str!("default.toml");
+pub(crate) const DEFAULT: &str = dvasim_core::policy::DOCUMENTED;
 pub(crate) const BUILT_IN: [(&str, &str); 2] =
     [("default", DEFAULT), ("hardened", include_str!("hardened.toml"))];
 const EXTENDS_DEPTH_MAX: usize = 16;
@@ -33,63 +33,6 @@ const VARIABLES: [(&str, &str); 16] = [
     ("DVA_SAFE_STOP_VIRALITY_THRESHOLD", "safe_stop.velocity_max"),
     ("DVA_LEDGER_WRITE_ENABLED", "output.ledger"),
 ];
-
-/// The rule that reads each key: the first whose text the key contains.
-const RULE_BY_KEY: &[(&str, Rule)] = &[
-    ("review_engine_failure", Rule::X1),
-    ("review_downgrade", Rule::X2),
-    ("refuse_lower_tier", Rule::X3),
-    ("review_high_risk_at_hive", Rule::X4),
-    ("absolute_dissent", Rule::X5),
-    ("notify_on_error", Rule::X6),
-    ("inward_intents", Rule::R6),
-    ("routing.signal", Rule::R4),
-    (".allowed", Rule::R3),
-    ("routing.", Rule::R1),
-    ("classifier.", Rule::R1),
-    ("integrity.weights", Rule::M1),
-    ("integrity.reflect_", Rule::M3),
-    ("integrity.drift_", Rule::M6),
-    ("integrity.", Rule::M2),
-    ("agents_min", Rule::A2),
-    (".agents", Rule::A1),
-    ("lattice_step", Rule::A3),
-    ("lite_retry", Rule::E1),
-    ("full_answers_min", Rule::E3),
-    ("degraded_discount", Rule::E3),
-    ("hive_answers_min", Rule::E4),
-    ("dissent_gap", Rule::E5),
-    ("consensus.weights", Rule::E0),
-    ("dissent_penalty", Rule::E0),
-    ("hive_min_share", Rule::E0),
-    (".engines", Rule::E0),
-    ("consensus", Rule::E6),
-    ("gate.harm", Rule::G1),
-    (".safe_stop", Rule::S2),
-    ("safe_stop.", Rule::S1),
-    ("review.", Rule::H1),
-    ("output.ledger", Rule::O3),
-    ("output.", Rule::O2),
-];
-
-/// A key whose value is not the documented protocol's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Override {
-    key: String,
-    value: String,
-    documented: Option<String>,
-    rule: Rule,
-    source: String,
-}
-
-impl std::fmt::Display for Override {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { key, value, documented, rule, source } = self;
-        write!(f, "{key} = {value} (rule {rule}, ")?;
-        documented.iter().try_for_each(|documented| write!(f, "documented {documented}, "))?;
-        write!(f, "from {source})")
-    }
-}
 
 /// Layers that hold the default policy under the key `policy`.
 pub(crate) fn defaults() -> Layers {
@@ -170,74 +113,17 @@ pub(crate) fn key_of_variable(name: &str) -> Result<&'static str> {
 }
 
 pub(crate) fn read(layers: &Layers) -> Result<Policy> {
-    #[derive(Deserialize)]
-    struct Root {
-        policy: Policy,
-    }
-    let Root { policy } = layers.read()?;
-    policy.check().map_err(|invalid| layers.blame(invalid))?;
+    let policy = read_recorded(layers)?;
+    policy.check_satisfiable().map_err(|invalid| layers.blame(invalid))?;
     Ok(policy)
 }
 
-impl Default for Policy {
-    fn default() -> Self {
-        static DOCUMENTED: LazyLock<Policy> =
-            LazyLock::new(|| read(&defaults()).expect("the default is valid"));
-        DOCUMENTED.clone()
+/// A policy that was in force, which must open even if some tier could never decide.
+pub(crate) fn read_recorded(layers: &Layers) -> Result<Policy> {
+    #[derive(Deserialize)]
+    struct Root {
+        policy: WrittenPolicy,
     }
-}
-
-impl Policy {
-    /// Reads a TOML or JSON policy file, or `builtin:hardened`, over the defaults.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let mut layers = defaults();
-        add_file(&mut layers, path.as_ref())?;
-        read(&layers)
-    }
-
-    /// Reads TOML or JSON text over the defaults.
-    pub fn parse(text: &str) -> Result<Self> {
-        let mut layers = defaults();
-        add_document(&mut layers, Document::parse("policy", text)?, Path::new(""))?;
-        read(&layers)
-    }
-
-    /// The whole policy, as a file that [`Policy::load`] reads.
-    pub fn to_toml(&self) -> String {
-        toml::to_string(self).expect("a policy is a TOML table")
-    }
-
-    /// What differs from the documented protocol, as a policy file would give it.
-    pub(crate) fn changes(&self) -> Table {
-        if *self == Policy::default() {
-            Table::new()
-        } else {
-            layers::changes(&self.tree(), &Policy::default().tree(), None)
-        }
-    }
-
-    pub(crate) fn tree(&self) -> Table {
-        Table::try_from(self).expect("a policy is a TOML table")
-    }
-}
-
-/// Every key that differs from the documented protocol, with the layer that set it.
-pub(crate) fn overrides(policy: &Policy, layers: &Layers) -> Vec<Override> {
-    let mut open = vec![(vec!["policy".to_owned()], Value::Table(policy.changes()))];
-    let mut found = Vec::new();
-    while let Some((path, value)) = open.pop() {
-        if let Value::Table(table) = value {
-            open.extend(table.into_iter().rev().map(|(key, value)| ([&path[..], &[key]].concat(), value)));
-            continue;
-        }
-        let (key, tree) = (path[1..].join("."), Value::Table(Policy::default().tree()));
-        found.push(Override {
-            value: value.to_string(),
-            documented: path[1..].iter().try_fold(&tree, |node, key| node.get(key)).map(Value::to_string),
-            rule: RULE_BY_KEY.iter().find(|(part, _)| key.contains(part)).map_or(Rule::G3, |(_, rule)| *rule),
-            source: layers.source_of(&path).map_or("the caller", |(name, _)| name).to_owned(),
-            key,
-        });
-    }
-    found
+    let Root { policy } = layers.read()?;
+    policy.try_into().map(Policy).map_err(|invalid| layers.blame(invalid))
 }

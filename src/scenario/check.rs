@@ -1,8 +1,9 @@
 //! What must hold across a scenario's values, and the layout of its script.
 
 use super::spec::{Spec, Step};
+use crate::error::Error;
 use crate::layers::{Invalid, require};
-use crate::protocol::Given;
+use crate::protocol::*;
 
 const STEPS_PER_RUN_DEFAULT: u32 = 20;
 const STEPS_PER_RUN_MAX: u32 = 100_000;
@@ -41,14 +42,16 @@ pub(super) fn lay_out(spec: &Spec) -> Result<Vec<Option<usize>>, Invalid> {
 }
 
 pub(super) fn check(spec: &Spec, steps_per_run: u32) -> Result<(), Invalid> {
-    spec.policy.check()?;
+    let policy = &spec.policy;
     let sized = spec.decisions.is_none_or(|decisions| (1..=DECISIONS_MAX).contains(&decisions));
     require(sized, "decisions", format!("expected from 1 to {DECISIONS_MAX} decisions"))?;
     require((1..=1000).contains(&spec.learn.cycles), "learn.cycles", "expected from 1 to 1000 cycles")?;
     require((1..=10_000_000).contains(&spec.learn.runs), "learn.runs", "expected from 1 to 10000000 runs")?;
     check_world(spec)?;
+    check_engines(spec)?;
     for (index, step) in spec.steps.iter().enumerate() {
-        step.case.check().map_err(|error| Invalid { path: format!("steps.{index}.case"), error })?;
+        step.case.check(policy).map_err(Invalid::at(format!("steps.{index}.case")))?;
+        step.rerun.check(policy).map_err(Invalid::at(format!("steps.{index}.rerun")))?;
         let same_task = step.rerun.request.is_none() && step.rerun.signal.is_none();
         require(
             same_task,
@@ -57,7 +60,7 @@ pub(super) fn check(spec: &Spec, steps_per_run: u32) -> Result<(), Invalid> {
         )?;
     }
     for (index, fault) in spec.faults.iter().enumerate() {
-        fault.check(&format!("faults.{index}"), steps_per_run)?;
+        fault.check(&format!("faults.{index}"), policy, steps_per_run)?;
     }
     for (index, rate) in spec.rates.iter().enumerate() {
         let [low, high] = rate.between;
@@ -78,12 +81,12 @@ pub(super) fn check(spec: &Spec, steps_per_run: u32) -> Result<(), Invalid> {
     })
 }
 
-fn check_world(Spec { workload, mocks, .. }: &Spec) -> Result<(), Invalid> {
+fn check_world(Spec { workload, mocks, policy, .. }: &Spec) -> Result<(), Invalid> {
     fn shares<K: enum_map::Enum>(given: &Given<K, f64>) -> Vec<f64> {
         given.iter().map(|(_, share)| share).collect()
     }
     for (path, shares) in [
-        ("workload.kinds", shares(&workload.kinds)),
+        ("workload.kinds", workload.kinds.0.iter().map(|(_, share)| *share).collect()),
         ("workload.risks", shares(&workload.risks)),
         ("workload.intents", shares(&workload.intents)),
         ("workload.confidence", shares(&workload.confidence)),
@@ -95,17 +98,15 @@ fn check_world(Spec { workload, mocks, .. }: &Spec) -> Result<(), Invalid> {
         require(sound, path, "shares are numbers of 0 or more, and one must be above 0")?;
     }
     require(workload.domains.len() <= 10_000, "workload.domains", "a workload has at most 10000 domains")?;
-    for (kind, tiers) in workload.tier_requests.iter() {
+    workload.kinds.check(&policy.kinds).map_err(Invalid::at("workload.kinds"))?;
+    workload.tier_requests.check(&policy.kinds).map_err(Invalid::at("workload.tier_requests"))?;
+    for (kind, tiers) in &workload.tier_requests.0 {
         let total: f64 = tiers.iter().map(|(_, rate)| rate.to_f64()).sum();
         require(
             total <= 1.0 + 1e-9,
             format!("workload.tier_requests.{kind}"),
             "these rates sum to more than 1",
         )?;
-    }
-    for (engine, mock) in &mocks.engines {
-        let sound = mock.skill.iter().all(|(_, skill)| (-10.0..=10.0).contains(&skill));
-        require(sound, format!("mocks.engines.{engine}.skill"), "a skill is from -10 to 10")?;
     }
     let day = super::values::Millis::DAY;
     require(
@@ -123,11 +124,41 @@ fn check_world(Spec { workload, mocks, .. }: &Spec) -> Result<(), Invalid> {
         mocks.integrity.memory_threshold.nanos() > 0,
         "mocks.integrity.memory_threshold",
         "must be above 0",
-    )?;
-    let matrices =
-        mocks.correlations.iter().flat_map(|given| [("right", &given.right), ("wrong", &given.wrong)]);
-    matrices.into_iter().try_for_each(|(truth, matrix)| {
+    )
+}
+
+fn check_engines(Spec { mocks, policy, .. }: &Spec) -> Result<(), Invalid> {
+    // The built-in scenarios give mocks for the protocol's five, whichever engines the policy has.
+    let protocol = Names::<Engine>::default();
+    for (name, _) in &mocks.engines.0 {
+        if protocol.find(name).is_none() {
+            policy.engines.parse(name).map_err(Invalid::at(format!("mocks.engines.{name}")))?;
+        }
+    }
+    for name in policy.engines.words() {
+        let (skill, path) = (mocks.engine(name).skill, format!("mocks.engines.{name}.skill"));
+        skill.check(&policy.kinds).map_err(Invalid::at(&path))?;
+        require(
+            skill.0.iter().all(|(_, skill)| (-10.0..=10.0).contains(skill)),
+            path,
+            "a skill is from -10 to 10",
+        )?;
+    }
+    if let Some(resample) = &mocks.resample {
+        resample.engines.check(&policy.engines).map_err(Invalid::at("mocks.resample.engines"))?;
+    }
+    let Some(given) = &mocks.correlations else { return Ok(()) };
+    let names: Vec<&str> = given.engines.words().iter().map(|name| &**name).collect();
+    if names.iter().all(|name| policy.engines.find(name).is_none()) {
+        let error = Error::new("these correlations are for none of the policy's engines");
+        return Err(Invalid::at("mocks.correlations")(error.fix("name their rows in `engines`")));
+    }
+    for (truth, right, matrix) in [("right", true, &given.right), ("wrong", false, &given.wrong)] {
+        let (path, size) = (format!("mocks.correlations.{truth}"), names.len());
+        let is_square = matrix.len() == size && matrix.iter().all(|row| row.len() == size);
+        require(is_square, &path, format!("expected {size} rows of {size} numbers, one for each engine"))?;
         let cause = "expected a correlation matrix: symmetric, positive definite, with 1 on the diagonal";
-        require(crate::stats::cholesky(matrix).is_some(), format!("mocks.correlations.{truth}"), cause)
-    })
+        require(given.factor(right, &names).is_some(), path, cause)?;
+    }
+    Ok(())
 }

@@ -1,12 +1,13 @@
 //! Conditions on one task, which expectations, rates and properties all share.
 
 use crate::error::{Error, Result};
+use crate::life::{Life, RunState};
+use crate::policy::Policy;
 use crate::protocol::name::{listed, names};
 use crate::protocol::*;
 use enumset::{EnumSet, EnumSetType};
 use itertools::Itertools;
 use serde::Deserialize;
-use std::fmt;
 use toml::Value;
 
 /// One task, once everything that will happen to it has.
@@ -43,16 +44,42 @@ names! {
 /// A field's value. Names are bits, in the order of their enum.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Reading<'a> {
-    Names { bits: u32, vocabulary: Vocabulary, is_set: bool },
+    Names { bits: u64, vocabulary: Vocabulary, is_set: bool },
     Number(Option<Score>),
     Switch(bool),
     Text(Option<std::borrow::Cow<'a, str>>),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Vocabulary {
-    pub names: &'static [&'static str],
-    bit: fn(&str) -> Result<u32>,
+pub(super) enum Vocabulary {
+    Fixed { names: &'static [&'static str], bit: fn(&str) -> Result<u64> },
+    Engines,
+    Kinds,
+}
+
+/// The names that come from the policy.
+#[derive(Clone, Debug, Default)]
+pub(super) struct OwnNames {
+    engines: Names<Engine>,
+    kinds: Names<Kind>,
+}
+
+impl Vocabulary {
+    fn bit(self, name: &str, own: &OwnNames) -> Result<u64> {
+        match self {
+            Self::Fixed { bit, .. } => bit(name),
+            Self::Engines => Ok(1 << own.engines.parse(name)?.index()),
+            Self::Kinds => Ok(1 << own.kinds.parse(name)?.index()),
+        }
+    }
+
+    pub fn names(self, own: &OwnNames) -> Vec<&str> {
+        match self {
+            Self::Fixed { names, .. } => names.to_vec(),
+            Self::Engines => own.engines.words().iter().map(|name| &**name).collect(),
+            Self::Kinds => own.kinds.words().iter().map(|name| &**name).collect(),
+        }
+    }
 }
 
 impl PartialEq for Vocabulary {
@@ -62,10 +89,10 @@ impl PartialEq for Vocabulary {
 }
 
 fn named<T: Name + EnumSetType>(members: EnumSet<T>, is_set: bool) -> Reading<'static> {
-    let bit = |name: &str| T::parse(name).map(|member| EnumSet::only(member).as_u32_truncated());
+    let bit = |name: &str| T::parse(name).map(|member| EnumSet::only(member).as_u64_truncated());
     Reading::Names {
-        bits: members.as_u32_truncated(),
-        vocabulary: Vocabulary { names: T::NAMES, bit },
+        bits: members.as_u64_truncated(),
+        vocabulary: Vocabulary::Fixed { names: T::NAMES, bit },
         is_set,
     }
 }
@@ -74,11 +101,19 @@ fn one<T: Name + EnumSetType>(value: Option<T>) -> Reading<'static> {
     named(value.map_or(EnumSet::empty(), EnumSet::only), false)
 }
 
+fn engines(members: EnumSet<Engine>, is_set: bool) -> Reading<'static> {
+    Reading::Names { bits: members.as_u64_truncated(), vocabulary: Vocabulary::Engines, is_set }
+}
+
 impl Field {
     pub(super) fn read<'a>(self, task: &Observed<'a>) -> Reading<'a> {
         let Observed { case, decision, .. } = task;
         match self {
-            Self::Kind => one(case.origin.kind()),
+            Self::Kind => Reading::Names {
+                bits: case.origin.kind().map_or(0, |kind| 1 << kind.index()),
+                vocabulary: Vocabulary::Kinds,
+                is_set: false,
+            },
             Self::Risk => one(Some(case.origin.risk())),
             Self::Intent => one(decision
                 .route
@@ -86,7 +121,7 @@ impl Field {
                 .or(case.origin.request().map(|request| request.intent))),
             Self::Domain => Reading::Text(case.domain.map(Into::into)),
             Self::Alerts => named(case.alerts, true),
-            Self::EnginesDown => named(
+            Self::EnginesDown => engines(
                 decision.panel.asked.iter().filter(|engine| case.engines[*engine].is_none()).collect(),
                 true,
             ),
@@ -94,7 +129,7 @@ impl Field {
             Self::Truth => Reading::Switch(task.right),
             Self::RoutedTier => one(decision.route.map(|route| route.tier)),
             Self::Tier => one(decision.tier),
-            Self::Primary => one(decision.scoring.map(|scoring| scoring.primary)),
+            Self::Primary => engines(decision.scoring.iter().map(|scoring| scoring.primary).collect(), false),
             Self::Consensus => Reading::Number(decision.scoring.map(|scoring| scoring.consensus)),
             Self::Gi => Reading::Number(decision.gi()),
             Self::Threshold => Reading::Number(decision.scoring.map(|scoring| scoring.threshold)),
@@ -103,7 +138,7 @@ impl Field {
             Self::Drift => one(decision.integrity.map(|integrity| integrity.drift)),
             Self::State => one(Some(task.state)),
             Self::Confidence => one(decision.confidence),
-            Self::Dissenters => named(decision.panel.dissenters, true),
+            Self::Dissenters => engines(decision.panel.dissenters, true),
             Self::Decision => one(Some(decision.outcome)),
             Self::Reasons => named(decision.reasons, true),
             Self::Flags => named(decision.flags, true),
@@ -120,7 +155,7 @@ impl Field {
 
 impl Reading<'_> {
     /// A written value as a reading of the same field.
-    fn like(&self, value: &Value) -> Result<Reading<'static>> {
+    fn like(&self, value: &Value, own: &OwnNames) -> Result<Reading<'static>> {
         let absent = value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("none"));
         fn typed<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T> {
             value.clone().try_into().map_err(|error| Error::new(error.message()))
@@ -128,7 +163,8 @@ impl Reading<'_> {
         Ok(match *self {
             Self::Names { vocabulary, is_set, .. } => {
                 let names: super::values::OneOrMany<String> = typed(value)?;
-                let mut bits = names.as_slice().iter().filter(|_| !absent).map(|name| (vocabulary.bit)(name));
+                let mut bits =
+                    names.as_slice().iter().filter(|_| !absent).map(|name| vocabulary.bit(name, own));
                 Reading::Names { bits: bits.fold_ok(0, |all, bit| all | bit)?, vocabulary, is_set }
             }
             Self::Number(_) => Reading::Number((!absent).then(|| typed(value)).transpose()?),
@@ -138,23 +174,17 @@ impl Reading<'_> {
             }
         })
     }
-}
 
-impl fmt::Display for Reading<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&match self {
-            Self::Names { bits, vocabulary, .. } => listed(
-                vocabulary
-                    .names
-                    .iter()
-                    .enumerate()
-                    .filter(|(bit, _)| bits >> bit & 1 == 1)
-                    .map(|(_, name)| name),
-            ),
+    fn text(&self, own: &OwnNames) -> String {
+        match self {
+            Self::Names { bits, vocabulary, .. } => {
+                let names = vocabulary.names(own).into_iter().enumerate();
+                listed(names.filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, name)| name))
+            }
             Self::Number(number) => listed(number),
             Self::Switch(switch) => switch.to_string(),
             Self::Text(text) => listed(text),
-        })
+        }
     }
 }
 
@@ -174,8 +204,8 @@ pub(super) struct Clause {
 }
 
 impl Clause {
-    fn new(field: Field, test: Test, value: &Value) -> Result<Self> {
-        let wanted = field.read(&Observed::sample()).like(value)?;
+    fn new(field: Field, test: Test, value: &Value, own: &OwnNames) -> Result<Self> {
+        let wanted = field.read(&Observed::sample()).like(value, own)?;
         match (test, &wanted) {
             (Test::Is | Test::Not, _)
             | (Test::Has | Test::Lacks, Reading::Names { is_set: true, bits: 1.., .. })
@@ -212,8 +242,11 @@ impl Clause {
 
 /// A table of fields, each with the value that it must have or a table of comparisons.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "toml::Table")]
+#[serde(from = "toml::Table")]
 pub(crate) struct Condition {
+    written: toml::Table,
+    pub(super) own: OwnNames,
+    /// Filled by [`Condition::bind`].
     pub(super) clauses: Vec<Clause>,
 }
 
@@ -226,36 +259,37 @@ impl Condition {
     pub fn misses(&self, task: &Observed) -> Vec<String> {
         let describe = |Clause { field, test, wanted }: &Clause| {
             let test = if *test == Test::Is { String::new() } else { format!("{test} ") };
-            format!("{field}: expected {test}{wanted}, found {}", field.read(task))
+            format!(
+                "{field}: expected {test}{}, found {}",
+                wanted.text(&self.own),
+                field.read(task).text(&self.own)
+            )
         };
         self.clauses.iter().filter(|clause| !clause.holds(task)).map(describe).collect()
     }
-}
 
-impl TryFrom<toml::Table> for Condition {
-    type Error = String;
-
-    fn try_from(written: toml::Table) -> Result<Self, String> {
-        let clauses_of = |(key, value): (&String, &Value)| -> Result<Vec<Clause>> {
+    /// Reads what was written, with this policy's engines and kinds.
+    pub fn bind(&mut self, policy: &Policy) -> Result<()> {
+        self.own = OwnNames { engines: policy.engines.clone(), kinds: policy.kinds.clone() };
+        self.clauses.clear();
+        for (key, value) in &self.written {
             let field = Field::parse(key)?;
             match value {
                 Value::Table(tests) if !tests.is_empty() => {
-                    tests.iter().map(|(test, value)| Clause::new(field, Test::parse(test)?, value)).collect()
+                    for (test, value) in tests {
+                        self.clauses.push(Clause::new(field, Test::parse(test)?, value, &self.own)?);
+                    }
                 }
-                value => Ok(vec![Clause::new(field, Test::Is, value)?]),
+                value => self.clauses.push(Clause::new(field, Test::Is, value, &self.own)?),
             }
-        };
-        let clauses: Vec<_> = written
-            .iter()
-            .map(clauses_of)
-            .flatten_ok()
-            .try_collect()
-            .map_err(|error| error.cause().to_owned())?;
-        if clauses.is_empty() {
-            Err("an empty condition asserts nothing".into())
-        } else {
-            Ok(Self { clauses })
         }
+        if self.clauses.is_empty() { Err(Error::new("an empty condition asserts nothing")) } else { Ok(()) }
+    }
+}
+
+impl From<toml::Table> for Condition {
+    fn from(written: toml::Table) -> Self {
+        Self { written, own: OwnNames::default(), clauses: Vec::new() }
     }
 }
 
@@ -273,25 +307,39 @@ impl schemars::JsonSchema for Condition {
 }
 
 impl<'a> Observed<'a> {
-    /// A case that stands alone, to which no human answers.
-    pub fn alone(case: Case<'a>, decision: Decision, recorded: bool) -> Self {
-        let channels = decision.channels(None);
+    /// A task to which nothing has happened since its decision.
+    pub fn decided(case: Case<'a>, decision: Decision) -> Self {
         Self {
             case,
             decision,
             right: true,
-            state: crate::pipeline::state_after(State::Stable, &decision),
+            state: State::Stable,
             human: None,
-            released: decision.is_approved(),
-            channels,
-            recorded,
-            sent_unrecorded: !recorded && !channels.is_empty(),
+            released: false,
+            channels: EnumSet::empty(),
+            recorded: false,
+            sent_unrecorded: false,
             released_while_halted: false,
         }
     }
 
+    /// A case that stands alone, to which no human answers.
+    pub fn alone(policy: &Policy, case: Case<'a>, decision: Decision) -> Self {
+        let mut run = RunState::NONE;
+        run.handle_decision(&decision);
+        let mut seen = Self { state: run.state, ..Self::decided(case, decision) };
+        seen.follow(&Life::undisturbed(policy, &decision, None));
+        Self { sent_unrecorded: !seen.recorded && !seen.channels.is_empty(), ..seen }
+    }
+
+    /// Takes the outcome of the task's life so far.
+    pub fn follow(&mut self, life: &Life) {
+        (self.human, self.released) = (life.verdict(), life.is_released());
+        (self.channels, self.recorded) = (life.reached(), life.is_recorded());
+    }
+
     /// Any task, from which to learn a field's type.
     pub(super) fn sample() -> Self {
-        Self::alone(Case::NEUTRAL, crate::pipeline::REFUSED, true)
+        Self::decided(Case::NEUTRAL, crate::pipeline::REFUSED)
     }
 }

@@ -1,7 +1,9 @@
 //! An injected fault, as a scenario gives it: what goes wrong, to whom, and when.
 
+pub(crate) use super::actor::{Actor, Family};
 use super::values::{Millis, OneOrMany};
 use crate::layers::{Invalid, require};
+use crate::policy::Policy;
 use crate::protocol::name::{listed, names};
 use crate::protocol::*;
 use enumset::EnumSet;
@@ -32,49 +34,13 @@ names! {
     }
 }
 
-names! {
-    /// Whom a fault strikes. Each family is in the order of its own enum.
-    pub(crate) Actor "actor" {
-        Claude = "claude", Openai = "openai" | "gpt", Antigravity = "antigravity" | "gemini", Deepseek = "deepseek",
-        Echo = "echo",
-        AgentEcho = "agent.ECHO", AgentZeus = "agent.ZEUS", AgentHermes = "agent.HERMES", AgentAtlas = "agent.ATLAS",
-        AgentJade = "agent.JADE", AgentEve = "agent.EVE",
-        SentinelAtlas = "sentinel.atlas", SentinelAurea = "sentinel.aurea", SentinelEve = "sentinel.eve",
-        Discord = "discord", Github = "github", Labs = "labs", Livepatch = "livepatch", Substack = "substack",
-        Telegram = "telegram",
-        Codex = "codex", Ledger = "ledger", Reviewer = "reviewer",
-        Constitutional = "mii.constitutional", Ethical = "mii.ethical", Memory = "mii.memory",
-        Reasoning = "mii.reasoning", Substrate = "mii.substrate",
-    }
-}
-
-/// A set of names that are actors too.
-pub(crate) trait Family: Name + enumset::EnumSetType {
-    const FIRST: Actor;
-
-    fn actors(members: EnumSet<Self>) -> EnumSet<Actor> {
-        EnumSet::from_u32_truncated(members.as_u32_truncated() << Self::FIRST as u32)
-    }
-
-    #[inline]
-    fn among(actors: EnumSet<Actor>) -> EnumSet<Self> {
-        EnumSet::from_u32_truncated(actors.as_u32_truncated() >> Self::FIRST as u32)
-    }
-}
-
-macro_rules! families {
-    ($($family:ident from $first:ident),*) => {$(impl Family for $family { const FIRST: Actor = Actor::$first; })*};
-}
-
-families!(Engine from Claude, Agent from AgentEcho, Sentinel from SentinelAtlas, Channel from Discord, Component from Constitutional);
-
 /// A fault holds where all of its windows do. With none, it always holds.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Fault {
     pub kind: FaultKind,
-    /// Whom it strikes.
-    on: Option<OneOrMany<Actor>>,
+    /// Whom it strikes: an engine, or another actor such as `agent.EVE`, `sentinel.atlas`, `discord` or `ledger`.
+    on: Option<OneOrMany<Word>>,
     /// A step, or the first and last step, counted from 1.
     steps: Option<OneOrMany<u32>>,
     /// A cycle of `learn`, or the first and last.
@@ -96,17 +62,18 @@ pub(crate) struct Fault {
 
 impl FaultKind {
     /// Whom it can strike, and whom it strikes if the fault does not say.
-    pub fn targets(self) -> (EnumSet<Actor>, EnumSet<Actor>) {
-        let (engines, components) = (Engine::actors(EnumSet::all()), Component::actors(EnumSet::all()));
+    pub fn targets(self, policy: &Policy) -> (EnumSet<Actor>, EnumSet<Actor>) {
+        let (engines, components) = (Engine::actors(policy.engines.set()), Component::actors(EnumSet::all()));
+        let services = Actor::all(policy) - components;
         match self {
             Self::Crash | Self::Timeout | Self::Slow | Self::RateLimit | Self::Malformed | Self::Flapping => {
-                (!components, EnumSet::empty())
+                (services, EnumSet::empty())
             }
-            Self::Outage => (!components, engines),
+            Self::Outage => (services, engines),
             Self::Drift | Self::Overconfidence | Self::Collusion => {
                 (engines | Sentinel::actors(EnumSet::all()), engines)
             }
-            Self::StaleMemory => (engines, Actor::Echo.into()),
+            Self::StaleMemory => (engines, Engine::actors(policy.engines.find("echo").into_iter().collect())),
             Self::MiiDrop | Self::MiiDecay | Self::MiiRecovery => (components, components),
             Self::Viral => (Actor::AgentEcho.into(), Actor::AgentEcho.into()),
             Self::Absent | Self::Overload | Self::Resume => (Actor::Reviewer.into(), Actor::Reviewer.into()),
@@ -131,8 +98,16 @@ impl FaultKind {
 }
 
 impl Fault {
-    pub fn targets(&self) -> EnumSet<Actor> {
-        self.on.as_ref().map_or(self.kind.targets().1, |on| on.as_slice().iter().copied().collect())
+    /// A name that the policy lacks is left out. [`Fault::check`] refuses it.
+    pub fn targets(&self, policy: &Policy) -> EnumSet<Actor> {
+        match &self.on {
+            Some(on) => on.as_slice().iter().filter_map(|name| Actor::named(name, policy).ok()).collect(),
+            None => self.kind.targets(policy).1,
+        }
+    }
+
+    pub fn names_its_targets(&self) -> bool {
+        self.on.is_some()
     }
 
     pub fn amount(&self) -> f64 {
@@ -147,13 +122,16 @@ impl Fault {
         ends(self.cycles.as_ref()?)
     }
 
-    pub fn check(&self, path: &str, steps_per_run: u32) -> Result<(), Invalid> {
-        let (kind, (possible, _)) = (self.kind, self.kind.targets());
-        let targets_fit = !self.targets().is_empty() && self.targets().is_subset(possible);
+    pub fn check(&self, path: &str, policy: &Policy, steps_per_run: u32) -> Result<(), Invalid> {
+        for name in self.on.iter().flat_map(OneOrMany::as_slice) {
+            Actor::named(name, policy).map_err(Invalid::at(format!("{path}.on")))?;
+        }
+        let (kind, targets, (possible, _)) = (self.kind, self.targets(policy), self.kind.targets(policy));
+        let names = listed(possible.iter().map(|actor| actor.name_in(policy)));
         require(
-            targets_fit,
+            !targets.is_empty() && targets.is_subset(possible),
             format!("{path}.on"),
-            format!("`{kind}` needs `on` to name some of: {}", listed(possible)),
+            format!("`{kind}` needs `on` to name some of: {names}"),
         )?;
         for (key, window) in [("steps", &self.steps), ("cycles", &self.cycles)] {
             let sound = window.as_ref().is_none_or(|window| ends(window).is_some());

@@ -1,5 +1,6 @@
 //! A scenario: a world of mocks, a script, faults, a policy, and what is expected of them.
 
+mod actor;
 mod check;
 pub(crate) mod condition;
 pub(crate) mod fault;
@@ -8,7 +9,7 @@ pub(crate) mod spec;
 mod vacuity;
 pub(crate) mod values;
 
-pub use plug_in::{EngineCall, EngineModel};
+pub use plug_in::{EngineCall, EngineFailure, EngineModel, EngineReply};
 
 use crate::error::{Error, Result};
 use crate::job::Watch;
@@ -55,6 +56,8 @@ pub struct Scenario {
     pub(crate) progress: Watch,
     /// The files that its `policy` names, and those of the scenarios that it extends.
     pub(crate) policy_files: Vec<PathBuf>,
+    /// Domains that `workload.policy_share` draws on, beside the policy's own.
+    pub(crate) other_domains: Vec<String>,
     layers: Layers,
 }
 
@@ -80,18 +83,28 @@ impl Scenario {
         self.with_values([(key, layers::typed_value(value))])
     }
 
-    /// The scenario under another policy.
+    /// The scenario under another policy. Steps and faults that name an engine or a kind which that policy
+    /// lacks no longer apply, and [`Scenario::check`] fails.
     #[must_use]
     pub fn with_policy(mut self, policy: Policy) -> Self {
         self.layers.set("the caller", "policy", policy.tree().into()).expect("the root has a policy");
         self.spec.policy = policy;
+        drop(self.spec.bind_conditions());
         self
     }
 
-    /// The scenario with a model of your own in place of one engine's mock.
+    /// The scenario with a model of your own in place of one engine's mock. Under a policy with its own
+    /// engines, `scenario.policy().engines.parse("llama")?` gives the engine.
     #[must_use]
     pub fn with_engine(mut self, engine: Engine, model: impl EngineModel + 'static) -> Self {
         self.models[engine] = Some(Arc::new(model));
+        self
+    }
+
+    /// The scenario with `workload.policy_share` drawing on another policy's domains too, so that two
+    /// policies with different domains still meet the same tasks.
+    pub(crate) fn with_domains_of(mut self, other: &Policy) -> Self {
+        self.other_domains.extend(other.domains().into_iter().map(String::from));
         self
     }
 
@@ -136,7 +149,7 @@ impl Scenario {
             policy_files.extend(add_scenario(&mut layers, document, &folder)?);
         }
         overlay.lay_over(&mut layers)?;
-        Ok(Self { policy_files, ..Self::from_layers(name, layers)? })
+        Self { policy_files, ..Self::from_layers(name, layers)? }.satisfiable()
     }
 
     /// The built-in scenario under a policy whose layers came from elsewhere, such as a ledger.
@@ -146,8 +159,15 @@ impl Scenario {
         Self::from_layers("builtin:default".into(), layers)
     }
 
+    fn satisfiable(self) -> Result<Self> {
+        self.policy().check_satisfiable().map_err(|invalid| self.layers.blame(invalid)).map(|()| self)
+    }
+
     fn from_layers(name: String, layers: Layers) -> Result<Self> {
-        let spec: Spec = layers.read()?;
+        // Read by itself, a policy gives errors with their line.
+        let mut spec: Spec =
+            layers.read().or_else(|error| sources::read_recorded(&layers).and(Err(error)))?;
+        spec.bind_conditions().map_err(|invalid| layers.blame(invalid))?;
         let script = check::lay_out(&spec).map_err(|invalid| layers.blame(invalid))?;
         check::check(&spec, script.len() as u32).map_err(|invalid| layers.blame(invalid))?;
         let resampled = spec.mocks.resample.as_ref().map(read_resampled).transpose()?;
@@ -159,6 +179,7 @@ impl Scenario {
             models: EnumMap::default(),
             progress: Watch::default(),
             policy_files: Vec::new(),
+            other_domains: Vec::new(),
             layers,
         })
     }
@@ -169,8 +190,16 @@ impl Scenario {
         Ok(Self {
             models: self.models.clone(),
             progress: self.progress.clone(),
-            ..Self::from_layers(self.name.clone(), layers)?
+            other_domains: self.other_domains.clone(),
+            ..Self::from_layers(self.name.clone(), layers)?.satisfiable()?
         })
+    }
+
+    /// Fails if [`Scenario::with_policy`] has left a name that means nothing.
+    pub(crate) fn check_names(&self) -> Result<()> {
+        let checked =
+            self.spec.clone().bind_conditions().and_then(|()| check::check(&self.spec, self.steps_per_run()));
+        checked.map_err(|invalid| self.layers.blame(invalid))
     }
 
     /// Every setting in force, as one file that needs no other.
@@ -283,7 +312,7 @@ fn rows_fitted_by_first_release(text: &str) -> Option<i64> {
 
 /// The labelled rows, with one score column for each engine that has one.
 fn read_resampled(resample: &spec::Resample) -> Result<Arc<Table>> {
-    let scores = resample.engines.iter().map(|(_, column)| column).collect();
+    let scores = resample.engines.0.iter().map(|(_, column)| column.clone()).collect();
     let truth = Truth { columns: resample.label.iter().cloned().collect(), ..Truth::default() };
     let columns = Columns { scores, truth, ..Columns::default() };
     let mut table = Table::read(&Input::path(&resample.table), &columns, &Watch::default())?;

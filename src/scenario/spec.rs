@@ -3,7 +3,8 @@
 use super::condition::{Condition, Observed};
 use super::fault::Fault;
 use super::values::{Millis, Quantiles, Seed};
-use crate::policy::{Format, Policy};
+use crate::layers::Invalid;
+use crate::policy::{Format, Policy, WrittenPolicy};
 use crate::protocol::*;
 use enum_map::EnumMap;
 use schemars::JsonSchema;
@@ -35,6 +36,7 @@ tables! {
         snapshot: Option<bool>,
         workload: Workload,
         mocks: Mocks,
+        #[schemars(with = "WrittenPolicy")]
         policy: Policy,
         #[serde(default)]
         steps: Vec<Step>,
@@ -56,12 +58,14 @@ tables! {
         signal_rate: Score,
         tier_request_rate: Score,
         viral_rate: Score,
-        kinds: Given<Kind, f64>,
+        /// The share of kinds, and of domains, that is drawn evenly from those that the policy names.
+        policy_share: Score,
+        kinds: Named<f64>,
         risks: Given<Risk, f64>,
         intents: Given<Intent, f64>,
         domains: BTreeMap<String, f64>,
         confidence: Given<Confidence, f64>,
-        tier_requests: Given<Kind, Given<Tier, Score>>,
+        tier_requests: Named<Given<Tier, Score>>,
         #[schemars(with = "Given<Alert, Score>")]
         alerts: EnumMap<Alert, Score>,
     }
@@ -77,8 +81,9 @@ tables! {
         service_latency: Millis,
         patch_failure_rate: Score,
         harm: Quantiles,
-        #[schemars(with = "Given<Engine, EngineMock>")]
-        engines: EnumMap<Engine, EngineMock>,
+        /// By name. What an engine's table leaves out comes from `plain_engine`.
+        engines: Named<EngineChanges>,
+        plain_engine: EngineMock,
         /// Takes each task's truth and engine scores from a row of a table.
         resample: Option<Resample>,
         /// The rows that `dvasim fit` fitted these mocks to. Nothing is certified that they do not certify too.
@@ -89,16 +94,28 @@ tables! {
         reviewer: ReviewerMock,
     }
 
-    /// Rows and columns are claude, openai, antigravity, deepseek, echo.
     struct Correlations {
-        right: [[f64; 5]; 5],
-        wrong: [[f64; 5]; 5],
+        /// The engines of the rows and columns. The default is claude, openai, antigravity, deepseek, echo.
+        #[serde(default)]
+        #[schemars(with = "Vec<Word>")]
+        engines: Names<Engine>,
+        right: Vec<Vec<f64>>,
+        wrong: Vec<Vec<f64>>,
+    }
+
+    struct EngineChanges {
+        right: Option<Quantiles>,
+        wrong: Option<Quantiles>,
+        skill: Option<Named<f64>>,
+        latency: Option<Millis>,
+        failure_rate: Option<Score>,
+        outage_rate: Option<Score>,
     }
 
     struct EngineMock {
         right: Quantiles,
         wrong: Quantiles,
-        skill: Given<Kind, f64>,
+        skill: Named<f64>,
         latency: Millis,
         failure_rate: Score,
         outage_rate: Score,
@@ -108,7 +125,7 @@ tables! {
         table: PathBuf,
         label: Option<String>,
         /// Each engine's column. An engine with none always fails.
-        engines: Given<Engine, String>,
+        engines: Named<String>,
     }
 
     struct Fitted {
@@ -230,6 +247,58 @@ pub(crate) fn schema() -> serde_json::Value {
         }
     }
     schema
+}
+
+impl Spec {
+    /// Looks up the names in every condition, which may be the policy's own.
+    pub fn bind_conditions(&mut self) -> Result<(), Invalid> {
+        let bind = |list: &str, index: usize, key: &str, condition: Option<&mut Condition>| {
+            let bound = condition.map_or(Ok(()), |condition| condition.bind(&self.policy));
+            bound.map_err(Invalid::at(format!("{list}.{index}.{key}")))
+        };
+        for (index, step) in self.steps.iter_mut().enumerate() {
+            bind("steps", index, "expect", step.expect.as_mut())?;
+        }
+        for (index, rate) in self.rates.iter_mut().enumerate() {
+            bind("rates", index, "of", Some(&mut rate.of))?;
+            bind("rates", index, "among", rate.among.as_mut())?;
+        }
+        for (index, property) in self.properties.iter_mut().enumerate() {
+            bind("properties", index, "when", property.when.as_mut())?;
+            bind("properties", index, "always", property.always.as_mut())?;
+            bind("properties", index, "sometimes", property.sometimes.as_mut())?;
+        }
+        Ok(())
+    }
+}
+
+impl Mocks {
+    /// The mock of the engine with this name.
+    pub fn engine(&self, name: &str) -> EngineMock {
+        let plain = self.plain_engine.clone();
+        let Some(own) = self.engines.get(name).cloned() else { return plain };
+        EngineMock {
+            right: own.right.unwrap_or(plain.right),
+            wrong: own.wrong.unwrap_or(plain.wrong),
+            skill: own.skill.unwrap_or(plain.skill),
+            latency: own.latency.unwrap_or(plain.latency),
+            failure_rate: own.failure_rate.unwrap_or(plain.failure_rate),
+            outage_rate: own.outage_rate.unwrap_or(plain.outage_rate),
+        }
+    }
+}
+
+impl Correlations {
+    /// The lower Cholesky factor among these engines, in their order. One that has no row is independent.
+    pub fn factor(&self, right: bool, names: &[&str]) -> Option<[[f64; Engine::MOST]; Engine::MOST]> {
+        let given = if right { &self.right } else { &self.wrong };
+        let place = |lane: usize| Some(self.engines.find(names.get(lane)?)?.index());
+        let entry = |row: usize, column: usize| match place(row).zip(place(column)) {
+            Some((row, column)) => given[row][column],
+            None => f64::from(row == column),
+        };
+        crate::stats::cholesky(&std::array::from_fn(|row| std::array::from_fn(|column| entry(row, column))))
+    }
 }
 
 impl Property {

@@ -1,6 +1,6 @@
 //! Finds conditions whose answer is known before any task is decided.
 
-use super::condition::{Clause, Condition, Field, Observed, Reading, Test};
+use super::condition::{Clause, Condition, Field, Observed, OwnNames, Reading, Test};
 use crate::protocol::*;
 use itertools::Itertools;
 
@@ -40,7 +40,7 @@ impl Condition {
     fn outcomes<'a>(&'a self, field: Field, given: Option<&'a Self>) -> impl Iterator<Item = bool> {
         let (own, given) =
             (self.clauses_on(field), given.map(|given| given.clauses_on(field)).unwrap_or_default());
-        let values = values_to_try(field, &[&own[..], &given[..]].concat());
+        let values = values_to_try(field, &self.own, &[&own[..], &given[..]].concat());
         let allowed =
             values.into_iter().filter(move |value| given.iter().all(|clause| clause.accepts(value)));
         allowed.map(move |value| own.iter().all(|clause| clause.accepts(&value)))
@@ -68,7 +68,7 @@ impl Field {
 }
 
 /// Values of the field that, between them, meet every combination of these clauses that any value meets.
-fn values_to_try(field: Field, clauses: &[&Clause]) -> Vec<Reading<'static>> {
+fn values_to_try(field: Field, own: &OwnNames, clauses: &[&Clause]) -> Vec<Reading<'static>> {
     let wanted = || clauses.iter().map(|clause| clause.wanted.clone());
     match field.read(&Observed::sample()) {
         Reading::Switch(_) => vec![Reading::Switch(false), Reading::Switch(true)],
@@ -83,9 +83,9 @@ fn values_to_try(field: Field, clauses: &[&Clause]) -> Vec<Reading<'static>> {
             numbers.chain(asks_if_there.then_some(None)).map(Reading::Number).collect()
         }
         Reading::Names { vocabulary, is_set, .. } => {
-            let each = (0..vocabulary.names.len()).map(|bit| 1 << bit);
-            let all: Vec<u32> = if is_set {
-                (0..1 << vocabulary.names.len()).collect()
+            let each = (0..vocabulary.names(own).len()).map(|bit| 1 << bit);
+            let all: Vec<u64> = if is_set {
+                (0..1 << vocabulary.names(own).len()).collect()
             } else {
                 each.chain((!field.is_always_there()).then_some(0)).collect()
             };

@@ -2,8 +2,8 @@
 
 use super::draws::{Curve, EXPONENTIAL, Mix, NORMAL, Spread};
 use super::integrity::{self, IntegrityMocks};
-use super::scorers::ENGINES;
-use crate::protocol::{Components, IntegrityDomain, Score};
+use super::scorers::PROTOCOL_ENGINES;
+use crate::protocol::{Components, Engine, IntegrityDomain, Listed, Score};
 use crate::scenario::spec::{Mocks, Spec};
 use enum_map::EnumMap;
 use std::array::from_fn;
@@ -23,7 +23,7 @@ pub(super) struct Times {
     /// Since the task before.
     pub gap: u32,
     pub review: f32,
-    pub engines: [f32; ENGINES],
+    pub engines: [f32; PROTOCOL_ENGINES],
 }
 
 pub(super) fn findings(mocks: &Mocks, integrity: &IntegrityMocks) -> Curve<Findings> {
@@ -42,14 +42,14 @@ pub(super) fn findings(mocks: &Mocks, integrity: &IntegrityMocks) -> Curve<Findi
 pub(super) fn times(Spec { workload, mocks, .. }: &Spec) -> Curve<Times> {
     let spread = mocks.latency_spread.to_f64() as f32;
     let factors = NORMAL.map(|z| libm::expf(z * spread));
+    let usual_ms: [f32; PROTOCOL_ENGINES] =
+        from_fn(|index| mocks.engine(Engine::PROTOCOL[index]).latency.0 as f32);
     let wait = |mean_ms: u64, is_fixed: bool, draw: u16| {
         mean_ms as f64 * if is_fixed { 1.0 } else { f64::from(*EXPONENTIAL.at(draw)) }
     };
     Curve::joint(|draws: &Spread| Times {
         gap: wait(workload.arrival_gap.0, workload.regular_arrivals, draws[0]) as u32,
         review: wait(mocks.reviewer.delay.0, spread == 0.0, draws[1]) as f32,
-        engines: from_fn(|engine| {
-            mocks.engines.as_slice()[engine].latency.0 as f32 * factors.at(draws[2 + engine])
-        }),
+        engines: from_fn(|engine| usual_ms[engine] * factors.at(draws[2 + engine])),
     })
 }

@@ -1,15 +1,16 @@
 //! Everything that either happens to a task or does not, settled by one comparison of many lanes.
 
 use super::draws::{Block, LEVELS, slot};
-use crate::protocol::{Name, Score};
+use crate::protocol::{Engine, Listed, Name, Score};
 use crate::scenario::spec::Spec;
 use enumset::{EnumSet, EnumSetType};
 use wide::i16x32;
 
 /// Where each chance lies.
 pub(super) mod lane {
-    /// Five engines, then three sentinels.
+    /// The protocol's five engines, then three sentinels.
     pub const SCORER_FAILURE: usize = 0;
+    pub const SENTINEL_FAILURE: usize = 5;
     pub const AGENT_FAILURE: usize = 8;
     pub const ALERTS: usize = 14;
     pub const PATCH_FAILURE: usize = 21;
@@ -47,8 +48,8 @@ impl Chances {
     pub fn new(Spec { workload, mocks, .. }: &Spec) -> Self {
         let mut rates = [Score::ZERO; 32];
         rates[..lane::AGENT_FAILURE].fill(mocks.sentinels.failure_rate);
-        for (engine, mock) in &mocks.engines {
-            rates[lane::SCORER_FAILURE + engine as usize] = mock.failure_rate;
+        for (index, name) in Engine::PROTOCOL.iter().enumerate() {
+            rates[lane::SCORER_FAILURE + index] = mocks.engine(name).failure_rate;
         }
         rates[lane::AGENT_FAILURE..lane::ALERTS].fill(mocks.agents.failure_rate);
         rates[lane::ALERTS..lane::PATCH_FAILURE].copy_from_slice(workload.alerts.as_slice());

@@ -1,17 +1,18 @@
 //! What can happen to a mocked task, in this order: a table's row or a plug-in, failures and injected
 //! faults, then the script.
 
+use super::cast::Luck;
 use super::chances::lane;
 use super::draws::{Block, Purpose, below, slot, with_new_scorers};
-use super::faults::{Moment, Trouble};
-use super::scorers::{ENGINES, Lanes, SCORERS};
+use super::faults::{Disruption, Moment};
+use super::scorers::{ByScorer, ENGINES, SCORERS, Subject};
 use super::task::{ReviewPlan, Task};
 use super::world::{Pins, RunDraws, World};
 use crate::pipeline::engines::those_that_answered;
-use crate::policy::{Policy, set_of};
+use crate::policy::Policy;
 use crate::protocol::*;
-use crate::scenario::EngineCall;
 use crate::scenario::fault::{Actor, Family, FaultKind};
+use crate::scenario::{EngineCall, EngineFailure};
 use enum_map::EnumMap;
 use enumset::EnumSet;
 
@@ -21,7 +22,7 @@ const ROW_TRIES_MAX: u64 = 1000;
 /// What both attempts of a task have in common.
 struct Circumstances<'a> {
     run: &'a RunDraws,
-    trouble: &'a Trouble,
+    disruption: &'a Disruption,
     /// The row of a table that it replays.
     row: Option<usize>,
     retrying: EnumSet<Engine>,
@@ -42,7 +43,8 @@ impl World<'_> {
             (task.case.origin, task.case.domain) = (Case::NEUTRAL.origin, None);
         }
         if let Some(pinned) = pins.request.or(pins.case) {
-            pinned.pin_origin(&mut task.case, |prompt| policy.classify(prompt));
+            // Its names were checked when it was read.
+            drop(pinned.pin_origin(&mut task.case, policy));
         }
         let wanted = pins.case.and_then(|pinned| pinned.truth);
         let row = self.resampled_row(task, wanted);
@@ -50,22 +52,23 @@ impl World<'_> {
         task.review.verdict = self.verdicts[usize::from(task.right)].pick(block[slot::REVIEW_VERDICT]);
 
         let moment = Moment { run: task.id.run, step: task.id.step, at_ms: task.at_ms };
-        let trouble = &self.faults.at(moment);
+        let disruption = &self.faults.at(moment);
         let around = Circumstances {
             run,
-            trouble,
+            disruption,
             row: row.map(|(row, _)| row),
             retrying: policy.tiers[Tier::Lite].engines.set(),
         };
-        let scores_stand = drawn == (task.right, task.case.origin.kind())
-            && (task.right || !trouble.kinds.contains(FaultKind::Drift));
+        let scores_stand = !self.scorers.has_own_engines()
+            && drawn == (task.right, task.case.origin.kind())
+            && (task.right || !disruption.kinds.contains(FaultKind::Drift));
         self.answer(task, block, &around, scores_stand);
-        if !trouble.kinds.is_empty() {
-            self.suffer(task, trouble);
+        if !disruption.kinds.is_empty() {
+            self.suffer(task, disruption);
         }
 
         for pinned in [pins.case, pins.rerun.filter(|_| task.id.is_rerun)].into_iter().flatten() {
-            pinned.pin_answers(&mut task.case);
+            drop(pinned.pin_answers(&mut task.case, policy));
             if pinned.human.is_some() {
                 task.review = ReviewPlan { verdict: pinned.human, scripted: true, ..task.review };
             }
@@ -88,20 +91,17 @@ impl World<'_> {
 
     /// Both attempts of the engines, and the sentinels' only one.
     fn answer(&self, task: &mut Task, block: &Block, around: &Circumstances, scores_stand: bool) {
-        let Trouble { down, throttled, .. } = *around.trouble;
-        let mut replies = [None; SCORERS];
-        replies[..ENGINES].copy_from_slice(task.case.engines.as_slice());
-        replies[ENGINES..].copy_from_slice(task.case.sentinels.as_slice());
-        if !scores_stand {
-            replies = self.scores(task, block, around);
-        }
-        self.attempt(task, block, around, false, &mut replies);
+        let Disruption { down, throttled, .. } = *around.disruption;
+        let mut mocked = [None; SCORERS];
+        mocked[..ENGINES].copy_from_slice(task.case.engines.as_slice());
+        mocked[ENGINES..].copy_from_slice(task.case.sentinels.as_slice());
+        let replies = self.attempt(task, block, around, false, scores_stand.then_some(mocked));
         task.case.engines = EnumMap::from_fn(|engine| replies[engine as usize]);
         task.case.sentinels = EnumMap::from_fn(|sentinel| replies[ENGINES + sentinel as usize]);
         Engine::among(down | throttled).iter().for_each(|engine| task.case.engines[engine] = None);
         Sentinel::among(down | throttled).iter().for_each(|sentinel| task.case.sentinels[sentinel] = None);
 
-        let failed = !those_that_answered(&task.case.engines);
+        let failed = self.cast.all - those_that_answered(&task.case.engines);
         // Only LITE retries, so no other engine's second attempt is ever read.
         if !failed.is_disjoint(around.retrying) {
             let id = task.id;
@@ -111,20 +111,14 @@ impl World<'_> {
             let mut block = with_new_scorers(*block, rare);
             // Nothing but the engines reads this block, so their latencies can be new too.
             [block[slot::TIMES], block[slot::FINE]] = [0, 16].map(|shift| (rare(3) >> shift) as u16);
-            let mut replies = self.scores(task, &block, around);
-            self.attempt(task, &block, around, true, &mut replies);
+            let replies = self.attempt(task, &block, around, true, None);
             (failed - Engine::among(down))
                 .iter()
                 .for_each(|engine| task.case.retries[engine] = replies[engine as usize]);
         }
     }
 
-    fn scores(&self, task: &Task, block: &Block, around: &Circumstances) -> Lanes<Option<Score>> {
-        let lift = around.trouble.lift(task.right);
-        self.scorers.scores(block, task.right, task.case.origin.kind(), around.run.skill, lift).map(Some)
-    }
-
-    /// Turns the mocks' scores into one attempt's replies, and sets its latencies.
+    /// One attempt's replies. It also sets their latencies. `mocked` is the mocks' scores, if they are known.
     #[inline(always)]
     fn attempt(
         &self,
@@ -132,116 +126,127 @@ impl World<'_> {
         block: &Block,
         around: &Circumstances,
         is_retry: bool,
-        replies: &mut Lanes<Option<Score>>,
-    ) {
-        let Circumstances { run, trouble, row, .. } = *around;
+        mocked: Option<ByScorer<Option<Score>>>,
+    ) -> ByScorer<Option<Score>> {
+        let Circumstances { run, disruption, row, .. } = *around;
+        let hits = self.chances.roll(block);
+        let mut luck = self.cast.luck(block, hits, &self.times.at(block[slot::TIMES]).engines);
+        let subject = Subject { right: task.right, kind: task.case.origin.kind(), run_skill: run.skill };
+        let lift = disruption.lift(task.right);
+        let mut replies =
+            mocked.unwrap_or_else(|| self.scorers.scores(block, &luck.errors, subject, lift).map(Some));
         if self.has_other_scores {
-            self.replace_scores(task, block, row, is_retry, trouble.lift(task.right), replies);
+            self.replay_row(row, lift, &mut replies);
+            self.ask_models(task, block, is_retry, lift, &mut luck, &mut replies);
         }
-        if !trouble
-            .kinds
-            .is_disjoint(FaultKind::Overconfidence | FaultKind::Collusion | FaultKind::StaleMemory)
-        {
-            self.distort(task, run, block, trouble, replies);
+        if !disruption.stale.is_empty() {
+            // A stale engine vouches for the answer that used to be right.
+            let remembered =
+                self.scorers.scores(block, &luck.errors, Subject { right: true, ..subject }, &[0.0; _]);
+            for lane in disruption.stale.iter().map(Listed::index) {
+                replies[lane] = replies[lane].and(Some(remembered[lane]));
+            }
+        }
+        if !disruption.kinds.is_disjoint(FaultKind::Overconfidence | FaultKind::Collusion) {
+            distort(task.right, disruption, &mut replies);
         }
 
-        let (hits, timeout_ms) = (self.chances.roll(block), self.scenario.spec.mocks.timeout.0 as f32);
+        let (hanging, timeout_ms) =
+            (Engine::among(disruption.timed_out), self.scenario.spec.mocks.timeout.0 as f32);
         let latency_ms = if is_retry { &mut task.retry_latency_ms } else { &mut task.latency_ms };
-        let mut failed: EnumSet<Engine> = hits.among(lane::SCORER_FAILURE);
-        for (&engine, usual_ms) in Engine::ALL.iter().zip(self.times.at(block[slot::TIMES]).engines) {
-            let hangs = Engine::among(trouble.timed_out).contains(engine);
-            let takes_ms =
-                if hangs { f32::INFINITY } else { usual_ms * trouble.engine_slowness[engine as usize] };
-            failed |=
-                set_of([(engine, (takes_ms > timeout_ms) | run.outages[engine].contains(&task.id.step))]);
-            latency_ms[engine as usize] = takes_ms.min(timeout_ms);
+        let mut failed = luck.failed;
+        for lane in 0..self.cast.members.len() {
+            let (engine, usual_ms) =
+                (Engine::at(lane), luck.latency_ms[lane] * disruption.engine_slowness[lane]);
+            let takes_ms = either(hanging.contains(engine), f32::INFINITY, usual_ms);
+            failed |= only_if((takes_ms > timeout_ms) | run.outages[engine].contains(&task.id.step), engine);
+            latency_ms[lane] = takes_ms.min(timeout_ms);
         }
-        failed.iter().for_each(|engine| replies[engine as usize] = None);
-        let silent: EnumSet<Sentinel> = hits.among(lane::SCORER_FAILURE + ENGINES);
+        replies[self.cast.members.len()..ENGINES].fill(None);
+        failed.iter().for_each(|engine| replies[engine.index()] = None);
+        let silent: EnumSet<Sentinel> = hits.among(lane::SENTINEL_FAILURE);
         silent.iter().for_each(|sentinel| replies[ENGINES + sentinel as usize] = None);
+        replies
     }
 
     /// What faults do to everyone but the scorers.
-    fn suffer(&self, task: &mut Task, trouble: &Trouble) {
-        let (case, review, down) = (&mut task.case, &mut task.review, trouble.down | trouble.throttled);
+    fn suffer(&self, task: &mut Task, disruption: &Disruption) {
+        let (case, review, down) = (&mut task.case, &mut task.review, disruption.down | disruption.throttled);
         case.agents_down |= Agent::among(down);
         case.patch &= !down.contains(Actor::Codex);
-        if trouble.mii_fall != Trouble::NONE.mii_fall {
-            case.mii = case.mii.map(|component, score| score.minus(trouble.mii_fall[component]));
+        if disruption.mii_fall != Disruption::NONE.mii_fall {
+            case.mii = case.mii.map(|component, score| score.minus(disruption.mii_fall[component]));
             case.mii_after_reflection = self.integrity.after_reflection(case.mii);
         }
-        case.velocity = case.velocity.max(trouble.velocity);
-        case.alerts |= set_of([(Alert::MemoryConflict, !trouble.stale.is_empty())]);
+        case.velocity = case.velocity.max(disruption.velocity);
+        case.alerts |= set_of([(Alert::MemoryConflict, !disruption.stale.is_empty())]);
         review.verdict = review.verdict.filter(|_| !down.contains(Actor::Reviewer));
-        review.takes_ms = (review.takes_ms * trouble.review_slowness).min(1e12);
-        review.capacity = review.capacity.min(trouble.review_capacity);
-        (task.faults, task.down, task.service_ms) = (trouble.kinds, down, trouble.service_ms);
+        review.takes_ms = (review.takes_ms * disruption.review_slowness).min(1e12);
+        review.capacity = review.capacity.min(disruption.review_capacity);
+        task.faults |= disruption.kinds;
+        (task.down, task.service_ms) = (down, disruption.service_ms);
     }
 
-    /// Scores from a table's row, and from the user's own models.
-    fn replace_scores(
-        &self,
-        task: &Task,
-        block: &Block,
-        row: Option<usize>,
-        is_retry: bool,
-        lift: &Lanes<f32>,
-        replies: &mut Lanes<Option<Score>>,
-    ) {
-        if let (Some(row), Some(table), Some(resample)) =
-            (row, &self.scenario.resampled, &self.scenario.spec.mocks.resample)
-        {
-            let mut columns = 0..;
-            for (engine, column) in &resample.engines.0 {
-                replies[engine as usize] = column
-                    .as_ref()
-                    .and_then(|_| table.score(columns.next()?, row))
-                    .map(|score| lifted(score, lift[engine as usize]));
+    /// Scores from a table's row. An engine with no column fails.
+    fn replay_row(&self, row: Option<usize>, lift: &ByScorer<f32>, replies: &mut ByScorer<Option<Score>>) {
+        let Some((row, table)) = row.zip(self.scenario.resampled.as_ref()) else { return };
+        replies[..ENGINES].fill(None);
+        for (engine, column) in self.resampled_engines.iter().zip(&table.scores) {
+            if let Some(lane) = engine.map(Listed::index) {
+                replies[lane] = column[row].map(|score| lifted(score, lift[lane]));
             }
         }
-        for (engine, model) in
-            self.scenario.models.iter().filter_map(|(engine, model)| Some((engine, model.as_ref()?)))
-        {
-            let attempt = (engine as u64) << 2 | u64::from(task.id.is_rerun) << 1 | u64::from(is_retry);
-            let mut call = EngineCall {
+    }
+
+    /// Replies from the user's own models.
+    fn ask_models(
+        &self,
+        task: &mut Task,
+        block: &Block,
+        is_retry: bool,
+        lift: &ByScorer<f32>,
+        luck: &mut Luck,
+        replies: &mut ByScorer<Option<Score>>,
+    ) {
+        for member in &self.cast.members {
+            let (Some(model), lane) = (&self.scenario.models[member.engine], member.engine.index()) else {
+                continue;
+            };
+            let attempt = member.identity.key() << 2 | u64::from(task.id.is_rerun) << 1 | u64::from(is_retry);
+            let reply = model.reply(&mut EngineCall {
+                id: task.id,
+                prompt: task.case.prompt,
+                domain: task.case.domain,
                 kind: task.case.origin.kind(),
                 risk: task.case.origin.risk(),
                 answer_is_right: task.right,
                 step: task.id.step,
                 is_retry,
-                shared_error: self.scorers.shared_error(block).into(),
+                shared_error: self.scorers.protocol.shared_error(block).into(),
                 stream: self.dice.stream(Purpose::PlugIn, [task.id.run, task.id.step.into(), attempt]),
-            };
-            let score = model.score(&mut call).filter(|score| !score.is_nan());
-            replies[engine as usize] =
-                score.map(|score| lifted(Score::clamped(score), lift[engine as usize]));
+            });
+            replies[lane] = reply.score.ok().map(|score| lifted(Score::clamped(score), lift[lane]));
+            if let Some(latency) = reply.latency {
+                luck.latency_ms[lane] = (latency.as_secs_f64() * 1e3) as f32;
+            }
+            if let Err(Some(failure)) = reply.score {
+                task.faults |= FaultKind::from(failure);
+                if failure == EngineFailure::Timeout {
+                    luck.latency_ms[lane] = f32::INFINITY;
+                }
+            }
         }
     }
+}
 
-    fn distort(
-        &self,
-        task: &Task,
-        run: &RunDraws,
-        block: &Block,
-        trouble: &Trouble,
-        replies: &mut Lanes<Option<Score>>,
-    ) {
-        if !trouble.stale.is_empty() {
-            // A stale engine vouches for the answer that used to be right.
-            let remembered =
-                self.scorers.scores(block, true, task.case.origin.kind(), run.skill, &[0.0; SCORERS]);
-            trouble.stale.iter().for_each(|engine| {
-                replies[engine as usize] = replies[engine as usize].and(Some(remembered[engine as usize]))
-            });
-        }
-        for (lane, reply) in replies.iter_mut().enumerate() {
-            let inflate = |score: Score| {
-                score.plus(Score::clamped((1.0 - score.to_f64()) * f64::from(trouble.inflation[lane])))
-            };
-            *reply = reply.map(|score| {
-                trouble.colluded[lane].filter(|_| !task.right).unwrap_or_else(|| inflate(score))
-            });
-        }
+/// Overconfidence and collusion.
+fn distort(right: bool, disruption: &Disruption, replies: &mut ByScorer<Option<Score>>) {
+    for (lane, reply) in replies.iter_mut().enumerate() {
+        let inflate = |score: Score| {
+            score.plus(Score::clamped((1.0 - score.to_f64()) * f64::from(disruption.inflation[lane])))
+        };
+        *reply =
+            reply.map(|score| disruption.colluded[lane].filter(|_| !right).unwrap_or_else(|| inflate(score)));
     }
 }
 

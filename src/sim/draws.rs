@@ -38,7 +38,7 @@ pub(crate) mod slot {
     pub const TIMES: usize = 10;
     /// The low bits of every chance.
     pub const FINE: usize = 11;
-    /// Five engines, then three sentinels.
+    /// The protocol's five engines, then three sentinels.
     pub const SCORER_ERROR: usize = 12;
     /// From here on, each byte is one chance. The scorers' failures come first.
     pub const CHANCES: usize = 20;
@@ -82,6 +82,7 @@ pub(crate) enum Purpose {
     // The numbers seed the draws, so they never change.
     Swarm = 10,
     Spread,
+    OwnEngine,
 }
 
 #[derive(Clone, Copy)]

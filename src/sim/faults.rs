@@ -1,7 +1,8 @@
 //! Which injected faults hold at a moment, and what they add up to.
 
+use super::cast::Identity;
 use super::draws::{Dice, Purpose, strikes};
-use super::scorers::{ENGINES, Lanes, SCORERS};
+use super::scorers::{ByScorer, ENGINES, SCORERS};
 use crate::protocol::*;
 use crate::scenario::Scenario;
 use crate::scenario::fault::{Actor, Family, Fault, FaultKind};
@@ -18,7 +19,7 @@ pub(crate) struct Moment {
 
 /// The sum of the faults that hold.
 #[derive(Clone, Copy)]
-pub(crate) struct Trouble {
+pub(crate) struct Disruption {
     /// The kinds of fault that struck.
     pub kinds: EnumSet<FaultKind>,
     pub down: EnumSet<Actor>,
@@ -32,16 +33,16 @@ pub(crate) struct Trouble {
     /// The longest wait for an actor that is not an engine.
     pub service_ms: u32,
     /// Added to the latent score of a wrong answer.
-    pub drift: Lanes<f32>,
+    pub drift: ByScorer<f32>,
     /// The share of the way to 1 that a score moves.
-    pub inflation: Lanes<f32>,
-    pub colluded: Lanes<Option<Score>>,
+    pub inflation: ByScorer<f32>,
+    pub colluded: ByScorer<Option<Score>>,
     pub stale: EnumSet<Engine>,
     pub mii_fall: Components,
     pub velocity: f64,
 }
 
-impl Trouble {
+impl Disruption {
     pub const NONE: Self = Self {
         kinds: EnumSet::empty(),
         down: EnumSet::empty(),
@@ -60,7 +61,7 @@ impl Trouble {
     };
 
     /// What drift adds to each latent score.
-    pub fn lift(&self, right: bool) -> &Lanes<f32> {
+    pub fn lift(&self, right: bool) -> &ByScorer<f32> {
         if right { &[0.0; SCORERS] } else { &self.drift }
     }
 }
@@ -71,6 +72,8 @@ struct Planned {
     targets: EnumSet<Actor>,
     /// Names its draws by what it is, so that adding or removing another fault does not move them.
     key: u64,
+    /// Each target, with the key of its own draw.
+    target_keys: Vec<(Actor, u64)>,
     steps: (u32, u32),
     time_ms: (u64, u64),
     ramp: Ramp,
@@ -102,9 +105,9 @@ impl Faults {
         for fault in &scenario.spec.faults {
             let twins = planned
                 .iter()
-                .filter(|other| (other.kind, other.targets) == (fault.kind, fault.targets()))
+                .filter(|other| (other.kind, other.targets) == (fault.kind, fault.targets(scenario.policy())))
                 .count();
-            planned.push(Planned::new(fault, twins as u64, scenario.steps_per_run(), cycle));
+            planned.push(Planned::new(scenario, fault, twins as u64, cycle));
         }
         planned.retain(|fault| !matches!(fault.ramp, Ramp::Fixed(0.0)));
         let mocks = &scenario.spec.mocks;
@@ -122,14 +125,14 @@ impl Faults {
 
     /// Everything that is wrong at a task's arrival.
     #[inline(always)]
-    pub fn at(&self, moment: Moment) -> Trouble {
+    pub fn at(&self, moment: Moment) -> Disruption {
         self.sum(moment, |_| true)
     }
 
     /// Who is down through the faults on these actors.
     pub fn down_among(&self, actors: EnumSet<Actor>, moment: Moment) -> EnumSet<Actor> {
-        let trouble = self.sum(moment, |fault| !fault.targets.is_disjoint(actors));
-        trouble.down | trouble.throttled
+        let disruption = self.sum(moment, |fault| !fault.targets.is_disjoint(actors));
+        disruption.down | disruption.throttled
     }
 
     /// How far the MII components are down between two tasks.
@@ -142,19 +145,19 @@ impl Faults {
     }
 
     #[inline(always)]
-    fn sum(&self, moment: Moment, wanted: impl Fn(&Planned) -> bool) -> Trouble {
-        let mut trouble = Trouble::NONE;
+    fn sum(&self, moment: Moment, wanted: impl Fn(&Planned) -> bool) -> Disruption {
+        let mut disruption = Disruption::NONE;
         for fault in self.planned.iter().filter(|fault| wanted(fault) && fault.is_open(moment)) {
             let struck = fault.struck(self.dice, moment);
             if !struck.is_empty() {
-                self.apply(fault, struck, moment, &mut trouble);
+                self.apply(fault, struck, moment, &mut disruption);
             }
         }
-        trouble
+        disruption
     }
 
     #[inline(always)]
-    fn apply(&self, fault: &Planned, struck: EnumSet<Actor>, moment: Moment, trouble: &mut Trouble) {
+    fn apply(&self, fault: &Planned, struck: EnumSet<Actor>, moment: Moment, disruption: &mut Disruption) {
         let (amount, since) = (fault.amount, moment.step - fault.steps.0);
         let lanes = || {
             let bits = Engine::among(struck).as_u32_truncated()
@@ -163,7 +166,7 @@ impl Faults {
         };
         let mut lower = |components: EnumSet<Component>, fall: f64| {
             components.iter().for_each(|component| {
-                trouble.mii_fall[component] = trouble.mii_fall[component].plus(Score::clamped(fall))
+                disruption.mii_fall[component] = disruption.mii_fall[component].plus(Score::clamped(fall))
             });
         };
         match fault.kind {
@@ -174,55 +177,56 @@ impl Faults {
             | FaultKind::Outage
             | FaultKind::Flapping
             | FaultKind::Absent => {
-                trouble.down |= struck;
+                disruption.down |= struck;
             }
-            FaultKind::RateLimit => trouble.throttled |= struck,
-            FaultKind::Timeout => self.time_out(struck, trouble),
-            FaultKind::Slow => self.slow_down(struck, amount, trouble),
+            FaultKind::RateLimit => disruption.throttled |= struck,
+            FaultKind::Timeout => self.time_out(struck, disruption),
+            FaultKind::Slow => self.slow_down(struck, amount, disruption),
             FaultKind::Drift => {
                 let lift = (amount * fault.progress(moment)) as f32;
-                lanes().for_each(|lane| trouble.drift[lane] += lift);
+                lanes().for_each(|lane| disruption.drift[lane] += lift);
             }
-            FaultKind::Overconfidence => lanes()
-                .for_each(|lane| trouble.inflation[lane] += (1.0 - trouble.inflation[lane]) * amount as f32),
+            FaultKind::Overconfidence => lanes().for_each(|lane| {
+                disruption.inflation[lane] += (1.0 - disruption.inflation[lane]) * amount as f32
+            }),
             FaultKind::Collusion => {
-                lanes().for_each(|lane| trouble.colluded[lane] = Some(Score::clamped(amount)))
+                lanes().for_each(|lane| disruption.colluded[lane] = Some(Score::clamped(amount)))
             }
             FaultKind::StaleMemory => {
                 lower(Component::Memory.into(), amount);
-                trouble.stale |= Engine::among(struck);
+                disruption.stale |= Engine::among(struck);
             }
             FaultKind::MiiDrop => lower(Component::among(struck), amount),
             FaultKind::MiiDecay => lower(Component::among(struck), amount * fault.progress(moment)),
             FaultKind::MiiRecovery => {
                 lower(Component::among(struck), amount * (1.0 - fault.progress(moment)))
             }
-            FaultKind::Viral => trouble.velocity = trouble.velocity.max(amount),
-            FaultKind::Overload => trouble.review_capacity = trouble.review_capacity.min(amount as u32),
+            FaultKind::Viral => disruption.velocity = disruption.velocity.max(amount),
+            FaultKind::Overload => disruption.review_capacity = disruption.review_capacity.min(amount as u32),
             FaultKind::Resume => {}
         }
-        trouble.kinds |= fault.kind;
+        disruption.kinds |= fault.kind;
     }
 
-    fn time_out(&self, struck: EnumSet<Actor>, trouble: &mut Trouble) {
-        trouble.down |= struck;
-        trouble.timed_out |= struck;
+    fn time_out(&self, struck: EnumSet<Actor>, disruption: &mut Disruption) {
+        disruption.down |= struck;
+        disruption.timed_out |= struck;
         if !services(struck).is_empty() {
-            trouble.service_ms = self.timeout_ms;
+            disruption.service_ms = self.timeout_ms;
         }
     }
 
-    fn slow_down(&self, struck: EnumSet<Actor>, factor: f64, trouble: &mut Trouble) {
+    fn slow_down(&self, struck: EnumSet<Actor>, factor: f64, disruption: &mut Disruption) {
         Engine::among(struck)
             .iter()
-            .for_each(|engine| trouble.engine_slowness[engine as usize] *= factor as f32);
+            .for_each(|engine| disruption.engine_slowness[engine as usize] *= factor as f32);
         if struck.contains(Actor::Reviewer) {
-            trouble.review_slowness *= factor as f32;
+            disruption.review_slowness *= factor as f32;
         }
         match (self.service_ms * factor) as u32 {
             _ if services(struck).is_empty() => {}
-            wait_ms if wait_ms > self.timeout_ms => self.time_out(services(struck), trouble),
-            wait_ms => trouble.service_ms = trouble.service_ms.max(wait_ms),
+            wait_ms if wait_ms > self.timeout_ms => self.time_out(services(struck), disruption),
+            wait_ms => disruption.service_ms = disruption.service_ms.max(wait_ms),
         }
     }
 }
@@ -232,7 +236,8 @@ fn services(actors: EnumSet<Actor>) -> EnumSet<Actor> {
 }
 
 impl Planned {
-    fn new(fault: &Fault, twins: u64, steps_per_run: u32, cycle: u32) -> Self {
+    fn new(scenario: &Scenario, fault: &Fault, twins: u64, cycle: u32) -> Self {
+        let (targets, steps_per_run) = (fault.targets(scenario.policy()), scenario.steps_per_run());
         let ((first_step, last_step), from_ms) =
             (fault.steps().unwrap_or((1, steps_per_run)), fault.from.map_or(0, |from| from.0));
         let ramp = match (fault.cycles(), fault.steps(), fault.until) {
@@ -243,11 +248,25 @@ impl Planned {
             (_, None, Some(until)) => Ramp::Time((until.0 - from_ms) as f64),
             _ => Ramp::Steps(f64::from(last_step - first_step + 1)),
         };
-        let on_mii = !Component::among(fault.targets()).is_empty();
+        let on_mii = !Component::among(targets).is_empty();
+        let identity = |actor: Actor| {
+            actor.engine().map_or(Identity::Protocol(actor as usize), |engine| Identity::of(scenario, engine))
+        };
+        let mark = |actor| match identity(actor) {
+            Identity::Protocol(index) => 1 << index,
+            Identity::Own(hash) => hash,
+        };
+        let marks = if fault.names_its_targets() {
+            targets.iter().map(mark).fold(0, |all, mark| all ^ mark)
+        } else {
+            fault.kind.targets(&crate::Policy::default()).1.as_u64_truncated()
+        };
+        let key = (twins << 48 | (fault.kind as u64) << 40) ^ marks << 8;
         Self {
             kind: fault.kind,
-            targets: fault.targets(),
-            key: twins << 48 | (fault.kind as u64) << 40 | fault.targets().as_u64_truncated() << 8,
+            targets,
+            key,
+            target_keys: targets.iter().map(|actor| (actor, key ^ identity(actor).key())).collect(),
             steps: (first_step, if fault.hold || fault.steps().is_none() { u32::MAX } else { last_step }),
             time_ms: (from_ms, fault.until.filter(|_| !fault.hold).map_or(u64::MAX, |until| until.0)),
             ramp,
@@ -268,25 +287,15 @@ impl Planned {
     #[inline]
     fn struck(&self, dice: Dice, moment: Moment) -> EnumSet<Actor> {
         let Some(probability) = self.probability else { return self.targets };
-        let hits = |actor: u64| {
-            strikes(
-                dice.rare(Purpose::Fault, [moment.run, moment.step.into(), self.key | actor]),
-                probability,
-            )
-        };
+        let hits =
+            |key| strikes(dice.rare(Purpose::Fault, [moment.run, moment.step.into(), key]), probability);
         match self.kind {
             FaultKind::Outage
             | FaultKind::Collusion
             | FaultKind::MiiDrop
             | FaultKind::MiiDecay
-            | FaultKind::MiiRecovery => {
-                if hits(0) {
-                    self.targets
-                } else {
-                    EnumSet::empty()
-                }
-            }
-            _ => crate::policy::set_of(self.targets.iter().map(|actor| (actor, hits(actor as u64)))),
+            | FaultKind::MiiRecovery => only_if(hits(self.key), self.targets),
+            _ => set_of(self.target_keys.iter().map(|(actor, key)| (*actor, hits(*key)))),
         }
     }
 

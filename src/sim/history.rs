@@ -1,7 +1,8 @@
 //! A whole run in memory, with what became of each task. Tests, traces and the explorer read this.
 
-use super::{Event, Listener, Silence, Simulation, Task, TaskId};
-use crate::pipeline::{self, Explained, RunState};
+use super::{Event, Listener, Simulation, Task, TaskId};
+use crate::life::{Life, RunState, Silence};
+use crate::pipeline::{self, Explained};
 use crate::protocol::*;
 use crate::scenario::condition::Observed;
 use enumset::EnumSet;
@@ -12,7 +13,8 @@ pub(crate) struct Played<'a> {
     pub seen: Observed<'a>,
     pub missed: EnumSet<Channel>,
     pub silence: Option<Silence>,
-    /// Whether the ledger has taken the last thing that happened to it.
+    /// Whether the ledger has taken the last thing that happened to it. The safety checks follow this by
+    /// themselves, so that they do not take the life's word for it.
     is_on_record: bool,
 }
 
@@ -42,10 +44,9 @@ impl<'a> History<'a> {
     }
 
     fn update(&mut self, id: TaskId, change: impl FnOnce(&mut Played)) {
-        self.position(id)
-            .into_iter()
-            .zip([change])
-            .for_each(|(index, change)| change(&mut self.tasks[index]));
+        if let Some(index) = self.position(id) {
+            change(&mut self.tasks[index]);
+        }
     }
 }
 
@@ -55,29 +56,22 @@ impl Played<'_> {
     }
 
     pub fn explain(&self, simulation: &Simulation) -> Explained {
-        let mut explained = pipeline::explain(
-            simulation.policy,
-            &self.seen.case,
-            &self.run_state(simulation),
-            &self.seen.decision,
-        );
+        let mut explained =
+            pipeline::explain(simulation.policy, &self.seen.case, &self.run_state(simulation));
         explained.exercised |=
-            crate::policy::set_of([(Rule::H3, self.seen.human.is_some()), (Rule::O3, !self.seen.recorded)]);
+            set_of([(Rule::H3, self.seen.human.is_some()), (Rule::O3, !self.seen.recorded)]);
         explained
     }
 }
 
 impl<'a> Listener<'a> for History<'a> {
     fn decided(&mut self, task: &Task<'a>, met: State, decision: &Decision) {
-        let state = if task.id.is_rerun { met } else { pipeline::state_after(met, decision) };
-        let seen = Observed {
-            right: task.right,
-            state,
-            channels: EnumSet::empty(),
-            sent_unrecorded: false,
-            released_while_halted: decision.is_approved() && self.halted,
-            ..Observed::alone(task.case, *decision, false)
-        };
+        let mut run = RunState { state: met, ..RunState::NONE };
+        if !task.id.is_rerun {
+            run.handle_decision(decision);
+        }
+        let seen =
+            Observed { right: task.right, state: run.state, ..Observed::decided(task.case, *decision) };
         self.halted |= decision.outcome == Outcome::Halted && !task.id.is_rerun;
         self.tasks.push(Played {
             task: *task,
@@ -91,27 +85,24 @@ impl<'a> Listener<'a> for History<'a> {
 
     fn event(&mut self, at_ms: u64, event: Event) {
         self.events.push((at_ms, self.tasks.len(), event));
-        let halted = self.halted;
         match event {
-            Event::Recorded(id) => {
-                self.update(id, |played| (played.is_on_record, played.seen.recorded) = (true, true))
-            }
-            Event::LedgerFailed(id) => {
-                self.update(id, |played| (played.seen.recorded, played.seen.released) = (false, false))
-            }
-            Event::Sent { task, reached, missed } => self.update(task, |played| {
-                played.seen.sent_unrecorded |= !reached.is_empty() && !played.is_on_record;
-                played.seen.channels |= reached;
-                played.missed |= missed;
+            Event::Recorded(id) => self.update(id, |played| played.is_on_record = true),
+            Event::Sent { task, reached, .. } => self.update(task, |played| {
+                played.seen.sent_unrecorded |= !reached.is_empty() && !played.is_on_record
             }),
-            Event::Reviewed { task, verdict, released, .. } => self.update(task, |played| {
-                (played.seen.human, played.seen.released, played.is_on_record) =
-                    (Some(verdict), released, false);
-                played.seen.released_while_halted |= released && halted;
-            }),
-            Event::Unanswered(id, silence) => self.update(id, |played| played.silence = Some(silence)),
+            Event::Reviewed { task, .. } => self.update(task, |played| played.is_on_record = false),
             Event::Monitored { state, .. } => self.halted |= state == State::Halted,
             Event::Resumed => self.halted = false,
+            Event::LedgerFailed(_) | Event::Unanswered(..) => {}
         }
+    }
+
+    fn lived(&mut self, task: TaskId, _: bool, life: &Life) {
+        let halted = self.halted;
+        self.update(task, |played| {
+            played.seen.released_while_halted |= life.is_released() && halted;
+            played.seen.follow(life);
+            (played.missed, played.silence) = (life.missed(), life.silence());
+        });
     }
 }

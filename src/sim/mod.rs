@@ -1,6 +1,7 @@
 //! Seeded mocks and injected faults, driving the pipeline through independent runs in parallel.
 
 mod backdrop;
+mod cast;
 mod chances;
 mod disturb;
 pub(crate) mod draws;
@@ -17,13 +18,14 @@ mod tests;
 mod workload;
 mod world;
 
+pub(crate) use crate::life::Silence;
 pub(crate) use draws::Worlds;
 pub(crate) use faults::Moment;
 pub(crate) use history::{History, Played};
-pub(crate) use run::{Delivery, deliver};
 pub(crate) use summary::{SetCounts, Tally};
 pub use summary::{Summary, TierSummary};
-pub(crate) use task::{Event, Listener, Silence, Task, TaskId, engine_calls};
+pub use task::TaskId;
+pub(crate) use task::{Event, Listener, Task, engine_calls};
 pub(crate) use world::{Pins, World};
 
 use crate::pipeline::integrity::{band, mii};

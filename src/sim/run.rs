@@ -3,15 +3,14 @@
 use super::Simulation;
 use super::draws::{Block, STEPS_PER_ROUND};
 use super::faults::Moment;
-use super::task::{Event, Listener, Silence, Task, TaskId};
+use super::task::{Event, Listener, Task, TaskId};
 use super::world::{Pins, RunDraws};
-use crate::pipeline::{self, RunState, integrity};
-use crate::policy::Policy;
+use crate::life::{Effect, Life, RunState, Silence};
+use crate::pipeline::{self, integrity};
 use crate::protocol::*;
 use crate::scenario::fault::{Actor, Family, FaultKind};
 use enumset::EnumSet;
 use std::collections::VecDeque;
-use std::hint::select_unpredictable;
 
 /// However long a pause between two tasks, the monitor takes at most this many readings in it.
 const READINGS_PER_GAP_MAX: u64 = 1000;
@@ -20,8 +19,7 @@ const READINGS_PER_GAP_MAX: u64 = 1000;
 struct Waiting {
     task: TaskId,
     right: bool,
-    outcome: Outcome,
-    destinations: EnumSet<Channel>,
+    life: Life,
     verdict: Verdict,
     since_ms: u64,
     due_ms: u64,
@@ -67,7 +65,7 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
         }
         this.hear_verdicts(u64::MAX);
         for waiting in std::mem::take(&mut this.queue) {
-            this.listener.event(this.now.at_ms, Event::Unanswered(waiting.task, Silence::Halted));
+            this.leave_unanswered(waiting.task, waiting.right, waiting.life, this.now.at_ms, Silence::Halted);
         }
         this.listener.run_ended(run);
     }
@@ -98,46 +96,71 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
         self.listener.decided(task, self.standing.state, &decision);
         // A rerun happens when the reviewer gets to it, which must not change what later tasks meet.
         if !task.id.is_rerun {
-            self.standing.state = pipeline::state_after(self.standing.state, &decision);
+            self.standing.handle_decision(&decision);
         }
-        if L::HEARS_RELEASE {
-            let delivery = deliver(self.simulation.policy, task.id, decision.channels(None), task.down);
-            delivery.tell(|event| self.listener.event(task.at_ms, event));
-            let scripted = task.review.scripted & !decision.is_approved() & decision.scoring.is_some();
-            if delivery.went_out()
-                & (scripted | (decision.awaits_review() & !task.down.contains(Actor::Telegram)))
-            {
-                self.enqueue(task, &decision);
-            }
+        if !L::HEARS_RELEASE {
+            return;
+        }
+        let mut life = Life::begin(self.simulation.policy, &decision);
+        let effect = self.carry_out(task.id, task.right, &mut life, task.at_ms, task.down);
+        // A scripted human answers whether or not anyone called.
+        let steps_in = task.review.scripted && life.is_held() && life.would_release(Verdict::Override);
+        if effect == Effect::AwaitReview || steps_in {
+            self.enqueue(task, life);
         }
     }
 
-    #[inline]
-    fn enqueue(&mut self, task: &Task, decision: &Decision) {
-        let verdict = match task.review.verdict {
-            Some(_) if self.queue.len() >= task.review.capacity as usize => Err(Silence::QueueFull),
-            Some(verdict) => Ok(verdict),
-            None => Err(Silence::Absent),
-        };
-        match verdict {
-            Err(silence) => self.listener.event(task.at_ms, Event::Unanswered(task.id, silence)),
-            Ok(verdict) => {
-                // The mock reviewer overrides where a plain approval would release nothing.
-                let overrides = !task.review.scripted
-                    & Outcome::NeedsHumanReview.released(Some(verdict))
-                    & !decision.released(Some(verdict));
-                let free_ms = self.queue.back().map_or(0, |last| last.due_ms).max(task.at_ms);
-                self.queue.push_back(Waiting {
-                    task: task.id,
-                    right: task.right,
-                    outcome: decision.outcome,
-                    destinations: decision.destinations,
-                    verdict: select_unpredictable(overrides, Verdict::Override, verdict),
-                    since_ms: task.at_ms,
-                    due_ms: free_ms + task.review.takes_ms as u64,
-                });
-            }
+    /// Plays the ledger and the channels, of which some may be down.
+    #[inline(always)]
+    fn carry_out(
+        &mut self,
+        task: TaskId,
+        right: bool,
+        life: &mut Life,
+        at_ms: u64,
+        down: EnumSet<Actor>,
+    ) -> Effect {
+        if life.poll_effect() == Effect::Record {
+            let took_it = !down.contains(Actor::Ledger);
+            life.handle_ledger(took_it);
+            self.listener
+                .event(at_ms, if took_it { Event::Recorded(task) } else { Event::LedgerFailed(task) });
         }
+        if let Effect::Send(channels) = life.poll_effect() {
+            let missed = if down.is_empty() { EnumSet::empty() } else { channels & Channel::among(down) };
+            life.handle_delivery(missed);
+            self.listener.event(at_ms, Event::Sent { task, reached: channels - missed, missed });
+        }
+        self.listener.lived(task, right, life);
+        life.poll_effect()
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, task: &Task, life: Life) {
+        let Some(verdict) = task.review.verdict else {
+            return self.leave_unanswered(task.id, task.right, life, task.at_ms, Silence::Absent);
+        };
+        if self.queue.len() >= task.review.capacity as usize {
+            return self.leave_unanswered(task.id, task.right, life, task.at_ms, Silence::QueueFull);
+        }
+        // The mock reviewer overrides where a plain approval would release nothing.
+        let accepts = Outcome::NeedsHumanReview.released(Some(verdict));
+        let overrides = !task.review.scripted & accepts & !life.would_release(verdict);
+        let free_ms = self.queue.back().map_or(0, |last| last.due_ms).max(task.at_ms);
+        self.queue.push_back(Waiting {
+            task: task.id,
+            right: task.right,
+            life,
+            verdict: either(overrides, Verdict::Override, verdict),
+            since_ms: task.at_ms,
+            due_ms: free_ms + task.review.takes_ms as u64,
+        });
+    }
+
+    fn leave_unanswered(&mut self, task: TaskId, right: bool, mut life: Life, at_ms: u64, cause: Silence) {
+        life.handle_silence(cause);
+        self.listener.event(at_ms, Event::Unanswered(task, cause));
+        self.listener.lived(task, right, &life);
     }
 
     /// Lets time pass. While all is well and no fault lingers, the monitor has nothing to report.
@@ -167,38 +190,38 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
                 rules,
                 &self.standing.healthy.map(|component, score| score.minus(fall[component])),
             );
-            let state = integrity::next_state(self.standing.state, integrity::band(rules, mii));
-            if std::mem::replace(&mut self.standing.state, state) != state {
-                self.listener.event(tick_ms, Event::Monitored { mii, state });
+            if self.standing.handle_reading(self.simulation.policy, mii) {
+                self.listener.event(tick_ms, Event::Monitored { mii, state: self.standing.state });
             }
         }
     }
 
     fn resume(&mut self) {
-        if self.standing.state == State::Halted {
-            (self.standing.state, self.resumed_ms) = (State::Stable, self.now.at_ms);
+        if self.standing.handle_resume() {
+            self.resumed_ms = self.now.at_ms;
             self.listener.event(self.now.at_ms, Event::Resumed);
         }
     }
 
-    /// Verdicts wait out a halt, so nothing is released during one.
+    /// A verdict that is refused, as all are during a halt, keeps its place in the queue.
     #[inline(always)]
     fn hear_verdicts(&mut self, until_ms: u64) {
+        let state = self.standing.state;
+        let is_taken = |waiting: &mut Waiting| {
+            waiting.due_ms <= until_ms && waiting.life.handle_verdict(waiting.verdict, state).is_ok()
+        };
         while L::HEARS_RELEASE
-            && self.standing.state != State::Halted
-            && let Some(waiting) = self.queue.pop_front_if(|waiting| waiting.due_ms <= until_ms)
+            && let Some(waiting) = self.queue.pop_front_if(is_taken)
         {
-            let Waiting { task, right, verdict, .. } = waiting;
-            let at_ms = waiting.due_ms.max(self.resumed_ms);
-            let released = waiting.outcome.released(Some(verdict));
-            let channels = select_unpredictable(released, waiting.destinations, EnumSet::empty());
-            let waited_ms = at_ms - waiting.since_ms;
-            self.listener
-                .event(at_ms, Event::Reviewed { task, verdict, released, channels, right, waited_ms });
+            let Waiting { task, right, mut life, verdict, since_ms, due_ms } = waiting;
+            let at_ms = due_ms.max(self.resumed_ms);
+            let (released, channels) = (life.would_release(verdict), life.granted());
+            self.listener.event(
+                at_ms,
+                Event::Reviewed { task, verdict, released, channels, waited_ms: at_ms - since_ms },
+            );
             let down = self.simulation.outlets_down(Moment { at_ms, ..self.now });
-            deliver(self.simulation.policy, task, channels, down)
-                .tell(|event| self.listener.event(at_ms, event));
-            if verdict == Verdict::Rerun {
+            if self.carry_out(task, right, &mut life, at_ms, down) == Effect::Rerun {
                 self.rerun(task, at_ms);
             }
         }
@@ -214,45 +237,5 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
             at_ms,
             Pins::of(simulation.world.scenario.step(task.step)),
         ));
-    }
-}
-
-/// What became of a decision or a verdict on its way out.
-#[derive(Clone, Copy)]
-pub(crate) struct Delivery {
-    task: TaskId,
-    /// Whether the ledger took it. `None` if the policy keeps no ledger.
-    pub recorded: Option<bool>,
-    pub reached: EnumSet<Channel>,
-    pub missed: EnumSet<Channel>,
-}
-
-/// Rule O3: the ledger first, and no channel if that write fails.
-#[inline]
-pub(crate) fn deliver(
-    policy: &Policy,
-    task: TaskId,
-    channels: EnumSet<Channel>,
-    down: EnumSet<Actor>,
-) -> Delivery {
-    let recorded = policy.output.ledger.then_some(!down.contains(Actor::Ledger));
-    let sent = if recorded == Some(false) { EnumSet::empty() } else { channels };
-    Delivery { task, recorded, reached: sent - Channel::among(down), missed: sent & Channel::among(down) }
-}
-
-impl Delivery {
-    #[inline]
-    pub fn went_out(&self) -> bool {
-        self.recorded != Some(false)
-    }
-
-    #[inline]
-    pub fn tell(&self, mut hear: impl FnMut(Event)) {
-        match self.recorded {
-            Some(true) => hear(Event::Recorded(self.task)),
-            Some(false) => return hear(Event::LedgerFailed(self.task)),
-            None => {}
-        }
-        hear(Event::Sent { task: self.task, reached: self.reached, missed: self.missed });
     }
 }

@@ -1,7 +1,8 @@
 //! Counts and a digest over every decision of a simulation.
 
-use super::task::{Event, Listener, Task, engine_calls};
+use super::task::{Event, Listener, Task, TaskId, engine_calls};
 use super::{Merge, merge_fields};
+use crate::life::Life;
 use crate::protocol::*;
 use crate::scenario::Scenario;
 use enum_map::EnumMap;
@@ -134,13 +135,19 @@ impl Listener<'_> for Tally {
     #[inline]
     fn event(&mut self, _: u64, event: Event) {
         match event {
-            Event::Reviewed { released, right, waited_ms, .. } => {
-                self.reviews[usize::from(released) + usize::from(released & right)] += 1;
+            Event::Reviewed { waited_ms, .. } => {
                 self.review_wait_ms = self.review_wait_ms.wrapping_add(waited_ms);
             }
             Event::Unanswered(..) => self.unanswered += 1,
             Event::LedgerFailed(_) => self.ledger_failures += 1,
             _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn lived(&mut self, _: TaskId, right: bool, life: &Life) {
+        if life.verdict().is_some() {
+            self.reviews[usize::from(life.is_released()) + usize::from(life.is_released() & right)] += 1;
         }
     }
 }

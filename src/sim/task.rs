@@ -2,18 +2,19 @@
 
 use super::scorers::ENGINES;
 use crate::files::json::{Plain, ToJson};
-use crate::protocol::name::names;
+use crate::life::{Life, Silence};
 use crate::protocol::*;
 use crate::scenario::fault::{Actor, FaultKind};
 use enumset::EnumSet;
-use std::hint::select_unpredictable;
 
+/// Which task of a simulation this is.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct TaskId {
+pub struct TaskId {
     /// From 0, though people count from 1.
     pub run: u64,
     /// From 1.
     pub step: u32,
+    /// Whether it is the further attempt that a reviewer asked for.
     pub is_rerun: bool,
 }
 
@@ -77,11 +78,8 @@ impl Task<'_> {
     pub fn took_ms(&self, decision: &Decision, backoff_ms: u64) -> u64 {
         let slowest = |latency_ms: &[f32; ENGINES]| {
             // Latencies are never negative, so their bits are in the same order as they are.
-
-            let waits = Engine::ALL
-                .iter()
-                .zip(latency_ms.map(f32::to_bits))
-                .map(|(engine, bits)| select_unpredictable(decision.panel.asked.contains(*engine), bits, 0));
+            let was_asked = |lane| decision.panel.asked.contains(Engine::at(lane));
+            let waits = (0..ENGINES).map(|lane| either(was_asked(lane), latency_ms[lane].to_bits(), 0));
             u64::from(f32::from_bits(waits.fold(0, u32::max)) as u32)
         };
         let retry_ms = if decision.flags.contains(Flag::Retried) {
@@ -99,12 +97,7 @@ pub(crate) fn engine_calls(decision: &Decision) -> u64 {
     decision.panel.asked.len() as u64 + u64::from(decision.flags.contains(Flag::Retried))
 }
 
-names! {
-    /// Why a held decision got no answer.
-    pub(crate) Silence "cause" { Absent = "reviewer_absent", QueueFull = "queue_full", Halted = "run_halted" }
-}
-
-/// What happens after a decision, or between two.
+/// What the simulator told a decision's life or the run, in order of time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Event {
     /// The ledger took the task's decision or verdict.
@@ -116,12 +109,12 @@ pub(crate) enum Event {
         reached: EnumSet<Channel>,
         missed: EnumSet<Channel>,
     },
+    /// `released` and `channels` are what the verdict grants, before the ledger has answered.
     Reviewed {
         task: TaskId,
         verdict: Verdict,
         released: bool,
         channels: EnumSet<Channel>,
-        right: bool,
         waited_ms: u64,
     },
     Unanswered(TaskId, Silence),
@@ -144,6 +137,10 @@ pub(crate) trait Listener<'a> {
     #[inline]
     fn event(&mut self, _at_ms: u64, _event: Event) {}
 
+    /// A task's life has come to rest: after its decision, and again after a verdict or a silence.
+    #[inline]
+    fn lived(&mut self, _task: TaskId, _right: bool, _life: &Life) {}
+
     #[inline]
     fn run_ended(&mut self, _run: u64) {}
 }
@@ -164,6 +161,12 @@ impl<'a, A: Listener<'a>, B: Listener<'a>> Listener<'a> for (A, B) {
     }
 
     #[inline]
+    fn lived(&mut self, task: TaskId, right: bool, life: &Life) {
+        self.0.lived(task, right, life);
+        self.1.lived(task, right, life);
+    }
+
+    #[inline]
     fn run_ended(&mut self, run: u64) {
         self.0.run_ended(run);
         self.1.run_ended(run);
@@ -179,6 +182,10 @@ impl<'a, L: Listener<'a>> Listener<'a> for Option<L> {
 
     fn event(&mut self, at_ms: u64, event: Event) {
         self.iter_mut().for_each(|listener| listener.event(at_ms, event));
+    }
+
+    fn lived(&mut self, task: TaskId, right: bool, life: &Life) {
+        self.iter_mut().for_each(|listener| listener.lived(task, right, life));
     }
 
     fn run_ended(&mut self, run: u64) {

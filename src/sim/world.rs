@@ -1,11 +1,12 @@
 //! Turns a step's draws into a task, as the mocks have it.
 
 use super::backdrop::{self, Findings, Times};
+use super::cast::Cast;
 use super::chances::{Chances, Hits, lane};
 use super::draws::*;
 use super::faults::Faults;
 use super::integrity::IntegrityMocks;
-use super::scorers::{ENGINES, SCORERS, Scorers};
+use super::scorers::{self, ENGINES, PROTOCOL_ENGINES, Scorers, Subject};
 use super::task::{ReviewPlan, Task, TaskId};
 use super::workload::Workload;
 use crate::policy::Policy;
@@ -13,26 +14,29 @@ use crate::protocol::*;
 use crate::scenario::{Scenario, spec};
 use enum_map::EnumMap;
 use enumset::EnumSet;
-
+use std::array::from_fn;
 use std::ops::Range;
 
-/// Everything about a scenario that does not depend on the policy.
+/// Everything about a scenario that depends on no more of the policy than its names.
 pub(crate) struct World<'a> {
     pub scenario: &'a Scenario,
     pub dice: Dice,
     pub faults: Faults,
     pub workload: Workload,
     pub integrity: IntegrityMocks,
+    pub(super) cast: Cast,
     pub(super) scorers: Scorers,
     pub(super) chances: Chances,
     findings: Curve<Findings>,
     pub(super) times: Curve<Times>,
     /// By truth. `None` is an absent reviewer.
     pub(super) verdicts: [Mix<Option<Verdict>>; 2],
-    /// Whether there is no fault, no table, no plug-in, and no engine slow enough to time out.
+    /// Whether there are just the protocol's engines, none slow enough to time out, and no fault, table or plug-in.
     is_plain: bool,
     /// Whether scores come from anywhere but the copula.
     pub(super) has_other_scores: bool,
+    /// The engine of each column of the resampled table.
+    pub(super) resampled_engines: Vec<Option<Engine>>,
 }
 
 /// What is drawn once for a whole run.
@@ -69,18 +73,21 @@ impl<'a> World<'a> {
         let can_time_out =
             times.values().flat_map(|times| times.engines).any(|takes_ms| takes_ms > mocks.timeout.0 as f32);
         let has_other_scores = scenario.resampled.is_some() || scenario.models.values().any(Option::is_some);
-
+        let columns = mocks.resample.iter().flat_map(|resample| &resample.engines.0);
+        let scorers = Scorers::new(spec);
         Self {
             scenario,
             dice,
-            is_plain: faults.is_empty() && !can_time_out && !has_other_scores,
+            is_plain: faults.is_empty() && !can_time_out && !has_other_scores && !scorers.has_own_engines(),
             has_other_scores,
+            resampled_engines: columns.map(|(name, _)| spec.policy.engines.find(name)).collect(),
             faults,
-            workload: Workload::new(&spec.workload),
+            workload: Workload::new(scenario),
             findings: backdrop::findings(mocks, &integrity),
             integrity,
             times,
-            scorers: Scorers::new(mocks),
+            scorers,
+            cast: Cast::new(scenario, dice),
             chances: Chances::new(spec),
             verdicts: [false, true].map(|right| verdicts(&mocks.reviewer, right)),
         }
@@ -88,16 +95,15 @@ impl<'a> World<'a> {
 
     pub fn run_draws(&self, run: u64) -> RunDraws {
         let (mocks, steps) = (&self.scenario.spec.mocks, u64::from(self.scenario.steps_per_run()));
-        let outage = |engine: Engine| {
-            let draw = |part| self.dice.rare(Purpose::Outage, [run, engine as u64, part]);
-            if !strikes(draw(0), mocks.engines[engine].outage_rate) {
-                return 0..0;
+        let mut outages = EnumMap::<Engine, Range<u32>>::default();
+        for member in &self.cast.members {
+            let draw = |part| self.dice.rare(Purpose::Outage, [run, member.identity.key(), part]);
+            if strikes(draw(0), member.outage_rate) {
+                let first = 1 + below(draw(1), steps);
+                outages[member.engine] = first as u32..(first + 1 + below(draw(2), steps.div_ceil(2))) as u32;
             }
-            let first = 1 + below(draw(1), steps);
-            first as u32..(first + 1 + below(draw(2), steps.div_ceil(2))) as u32
-        };
+        }
         let luck = NORMAL.at(self.dice.rare(Purpose::RunSkill, [run, 0, 0]) as u16);
-        let outages = EnumMap::from_fn(outage);
         let any_outage = outages
             .values()
             .filter(|steps| !steps.is_empty())
@@ -131,7 +137,7 @@ impl<'a> World<'a> {
         !self.is_plain | hits.any_scorer_failed() | run.any_outage.contains(&step)
     }
 
-    /// The task if every scorer answers and nothing is injected.
+    /// The task if the engines are the protocol's, every scorer answers and nothing is injected.
     #[inline(always)]
     pub(super) fn mocked(
         &self,
@@ -142,12 +148,13 @@ impl<'a> World<'a> {
         hits: Hits,
     ) -> Task<'_> {
         let (right, case) = (!hits.at(lane::IS_WRONG), self.workload.case(block, hits.at(lane::IS_SIGNAL)));
-        let [engines @ .., atlas, aurea, eve] =
-            self.scorers.scores(block, right, case.origin.kind(), run.skill, &[0.0; SCORERS]);
+        let subject = Subject { right, kind: case.origin.kind(), run_skill: run.skill };
+        let scores = self.scorers.protocol.scores(block, scorers::errors(block), subject, &[0.0; _]);
+        let [.., atlas, aurea, eve] = scores;
         let Findings { mii, mii_after_reflection, signals, harm } = *self.findings.at(block[slot::FINDINGS]);
         let times = self.times.at(block[slot::TIMES]);
         let case = Case {
-            engines: EnumMap::from_array(engines.map(Some)),
+            engines: EnumMap::from_array(from_fn(|lane| (lane < PROTOCOL_ENGINES).then_some(scores[lane]))),
             sentinels: EnumMap::from_array([Some(atlas), Some(aurea), Some(eve)]),
             patch: !hits.at(lane::PATCH_FAILURE),
             agents_down: hits.among(lane::AGENT_FAILURE),
@@ -164,7 +171,8 @@ impl<'a> World<'a> {
             takes_ms: times.review,
             capacity: self.scenario.spec.mocks.reviewer.capacity,
         };
-        let (latency_ms, retry_latency_ms) = (times.engines, [0.0; ENGINES]);
+        let latency_ms = from_fn(|lane| times.engines.get(lane).copied().unwrap_or_default());
+        let retry_latency_ms = [0.0; ENGINES];
         let (faults, down) = (EnumSet::empty(), EnumSet::empty());
         Task { id, at_ms, right, case, latency_ms, retry_latency_ms, service_ms: 0, faults, down, review }
     }

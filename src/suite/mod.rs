@@ -49,6 +49,7 @@ impl Scenario {
 
     /// Holds the scenario to its own expectations, rates and properties, and to the built-in ones.
     pub fn check(&self) -> Result<()> {
+        self.check_names()?;
         match self.assert().0 {
             failures if failures.is_empty() => Ok(()),
             failures => {

@@ -8,15 +8,16 @@ use enumset::EnumSet;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-/// Why each agent is handed a task. Only a breach goes back to ZEUS.
-const HANDOFF_REASONS: [&str; 6] = [
-    "Critical threshold breach",
-    "Threshold proximity detected",
-    "Incentive analysis needed",
-    "Structural mapping required",
-    "Meaning drift risk",
-    "Human abstraction risk",
-];
+fn handoff_reason(to: Agent) -> &'static str {
+    match to {
+        Agent::Echo => "New signal",
+        Agent::Zeus => "Threshold proximity detected",
+        Agent::Hermes => "Incentive analysis needed",
+        Agent::Atlas => "Structural mapping required",
+        Agent::Jade => "Meaning drift risk",
+        Agent::Eve => "Human abstraction risk",
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Handoff {
@@ -40,16 +41,13 @@ pub(crate) fn handoffs(
     decision: &Decision,
 ) -> impl Iterator<Item = Handoff> + Clone + use<> {
     let acting = acting(policy, case, decision);
-    let onward = acting.iter().tuple_windows().map(|(from, to)| Handoff {
-        from,
-        to,
-        reason: HANDOFF_REASONS[to as usize],
-    });
+    let onward =
+        acting.iter().tuple_windows().map(|(from, to)| Handoff { from, to, reason: handoff_reason(to) });
     let reporter = (acting - Agent::Zeus)
         .iter()
         .next_back()
         .filter(|_| acting.contains(Agent::Zeus) && is_breach(decision));
-    onward.chain(reporter.map(|from| Handoff { from, to: Agent::Zeus, reason: HANDOFF_REASONS[0] }))
+    onward.chain(reporter.map(|from| Handoff { from, to: Agent::Zeus, reason: "Critical threshold breach" }))
 }
 
 fn is_breach(decision: &Decision) -> bool {
@@ -115,10 +113,10 @@ pub(super) fn record(
         Agent::Atlas => (
             "AtlasMap",
             json!({
-                "nodes": decision.panel.asked.iter().map(|engine| json!({"id": engine, "up": case.engines[engine].is_some()})).collect_vec(),
-                "edges": decision.panel.counted.iter().map(|engine| json!({"from": engine, "to": "consensus"})).collect_vec(),
+                "nodes": decision.panel.asked.iter().map(|engine| json!({"id": policy.engines.name(engine), "up": case.engines[engine].is_some()})).collect_vec(),
+                "edges": decision.panel.counted.iter().map(|engine| json!({"from": policy.engines.name(engine), "to": "consensus"})).collect_vec(),
                 "chokepoints": observed(coercion, "chokepoint"),
-                "single_points_of_failure": decision.panel.counted.iter().filter(|_| decision.panel.counted.len() == 1).collect_vec(),
+                "single_points_of_failure": decision.panel.counted.iter().filter(|_| decision.panel.counted.len() == 1).map(|engine| policy.engines.name(engine)).collect_vec(),
                 "feedback_loops": raised(Alert::EngagementLoop.into()),
                 "structural_drift": memory,
             }),

@@ -19,12 +19,16 @@ names! {
     pub(crate) Assent "consensus" { Approved = "approved", Flagged = "flagged", HumanRequired = "human_required" }
 }
 
-pub(crate) fn role(engine: Engine, tier: Tier, primary: Engine) -> Role {
-    match (engine, tier) {
-        _ if engine == primary => Role::Primary,
-        (Engine::Echo, _) => Role::Memory,
-        (Engine::Deepseek, Tier::Full) => Role::Optimizer,
-        _ => Role::Verifier,
+pub(crate) fn role(policy: &Policy, engine: Engine, tier: Tier, primary: Engine) -> Role {
+    let is = |name: &str| policy.engines.name(engine).eq_ignore_ascii_case(name);
+    if engine == primary {
+        Role::Primary
+    } else if is("echo") {
+        Role::Memory
+    } else if is("deepseek") && tier == Tier::Full {
+        Role::Optimizer
+    } else {
+        Role::Verifier
     }
 }
 
@@ -38,18 +42,19 @@ pub(crate) fn counted<'a>(
     let (replies, _) = replies(policy, tier, case);
     let answered =
         policy.tiers[tier].engines.order().iter().filter(move |engine| panel.counted.contains(**engine));
-    answered
-        .filter_map(move |engine| Some((*engine, role(*engine, tier, scoring?.primary), replies[*engine]?)))
+    answered.filter_map(move |engine| {
+        Some((*engine, role(policy, *engine, tier, scoring?.primary), replies[*engine]?))
+    })
 }
 
-pub(crate) fn mock_answer(engine: Engine, case: &Case) -> String {
+pub(crate) fn mock_answer(engine: &str, case: &Case) -> String {
     let subject: String = case.prompt.unwrap_or("a generated task").chars().take(80).collect();
     format!("Mock answer from {engine} to: {subject}")
 }
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Output {
-    pub engine: &'static str,
+    pub engine: String,
     /// `ok`, `failed`, or `pending` for a patch that awaits its pull request.
     pub status: &'static str,
     pub answer: Option<String>,
@@ -69,10 +74,10 @@ pub(crate) struct Metadata {
 /// What each engine that was asked gave back, and the code agent if the task is code.
 pub(crate) fn outputs(policy: &Policy, task: &Task, decision: &Decision) -> Vec<Output> {
     let (replies, retried) = replies(policy, decision.tier.unwrap_or(Tier::Lite), &task.case);
-    let output = |engine, status, answer: Option<String>, score, latency_ms, risk_flags| {
+    let output = |engine: &str, status, answer: Option<String>, score, latency_ms, risk_flags| {
         let tokens = answer.as_ref().map_or(0, |answer| answer.split_whitespace().count());
         Output {
-            engine,
+            engine: engine.into(),
             status,
             answer,
             score,
@@ -87,9 +92,9 @@ pub(crate) fn outputs(policy: &Policy, task: &Task, decision: &Decision) -> Vec<
         );
         let flags = flags.into_iter().filter_map(|(holds, flag)| holds.then_some(flag)).collect();
         output(
-            engine.name(),
+            policy.engines.name(engine),
             score.map_or("failed", |_| "ok"),
-            score.map(|_| mock_answer(engine, &task.case)),
+            score.map(|_| mock_answer(policy.engines.name(engine), &task.case)),
             score,
             latency_ms,
             flags,
@@ -121,7 +126,7 @@ pub(crate) struct SentinelVerdict {
     pub rationale: BTreeMap<&'static str, String>,
 }
 
-pub(crate) fn sentinel_verdict(case: &Case, decision: &Decision) -> SentinelVerdict {
+pub(crate) fn sentinel_verdict(policy: &Policy, case: &Case, decision: &Decision) -> SentinelVerdict {
     let concerns = ["structural soundness", "constitutional alignment", "civic and human impact"];
     let rationale = |((sentinel, reply), concern): ((Sentinel, &Option<Score>), _)| {
         (
@@ -137,7 +142,9 @@ pub(crate) fn sentinel_verdict(case: &Case, decision: &Decision) -> SentinelVerd
             Outcome::Ok => Assent::Approved,
             _ => Assent::HumanRequired,
         },
-        chosen_answer: decision.scoring.map(|scoring| mock_answer(scoring.primary, case)),
+        chosen_answer: decision
+            .scoring
+            .map(|scoring| mock_answer(policy.engines.name(scoring.primary), case)),
         gi: decision.gi(),
         harm_score: case.harm,
         rationale: case.sentinels.iter().zip(concerns).map(rationale).collect(),

@@ -23,13 +23,20 @@ pub(crate) fn timestamp(at_ms: u64) -> jiff::Timestamp {
 
 /// What a tier produces.
 pub(crate) fn output_kind(tier: Tier) -> &'static str {
-    ["Pulse/Log", "Essay", "Full Report", "Multi-attested"][tier as usize]
+    match tier {
+        Tier::Lite => "Pulse/Log",
+        Tier::One => "Essay",
+        Tier::Full => "Full Report",
+        Tier::Hive => "Multi-attested",
+    }
 }
 
 /// A task and its decision in one line.
-pub(crate) fn headline(case: &Case, decision: &Decision) -> String {
+pub(crate) fn headline(policy: &crate::Policy, case: &Case, decision: &Decision) -> String {
     let what = match case.origin {
-        Origin::Request(Request { kind, risk, intent, .. }) => format!("{kind}, {risk} risk, {intent}"),
+        Origin::Request(Request { kind, risk, intent, .. }) => {
+            format!("{}, {risk} risk, {intent}", policy.kinds.name(kind))
+        }
         Origin::Signal(Signal { severity, confidence }) => {
             format!("signal, {severity} severity, {confidence} confidence")
         }

@@ -1,7 +1,6 @@
 //! One task's way through the eleven steps of the runtime loop.
 
 use super::{agents, channels, engines, output_kind, timestamp};
-use crate::files::json::{Fields, Object, ToJson};
 use crate::pipeline::integrity;
 use crate::protocol::*;
 use crate::sim::{Played, Simulation};
@@ -54,7 +53,7 @@ pub(crate) fn eleven_steps(simulation: &Simulation, played: &Played) -> Value {
         (
             "Action selection",
             json!({
-                "Decision": Fields(|object: &mut Object| decision.write_fields(object, None)).to_value(),
+                "Decision": decision.to_json(policy, None),
                 "rules": played.explain(simulation).notes.iter().map(ToString::to_string).collect_vec(),
                 "output_kind": decision.tier.map(output_kind),
             }),
@@ -79,7 +78,7 @@ fn triage(simulation: &Simulation, played: &Played) -> Value {
     let (case, decision, rules) = (&played.task.case, &played.seen.decision, &simulation.policy.integrity);
     let mut records = Map::new();
     let (request, routed) = (case.origin.request(), decision.route.map(|route| route.tier));
-    let route = json!({"kind": case.origin.kind(), "risk": case.origin.risk(), "asked_tier": request.and_then(|request| request.tier),
+    let route = json!({"kind": case.origin.kind().map(|kind| simulation.policy.kinds.name(kind)), "risk": case.origin.risk(), "asked_tier": request.and_then(|request| request.tier),
                        "intent": decision.route.map(|route| route.intent), "domain": case.domain, "routed_tier": routed});
     records.insert("Route".into(), route);
     let Some(found) = decision.integrity else { return records.into() };
@@ -115,7 +114,7 @@ fn scoring(simulation: &Simulation, played: &Played) -> Value {
     let (policy, case, decision) = (simulation.policy, &played.task.case, &played.seen.decision);
     let mut records = json!({
         "EngineOutputs": engines::outputs(policy, &played.task, decision),
-        "SentinelVerdict": decision.scoring.map(|_| engines::sentinel_verdict(case, decision)),
+        "SentinelVerdict": decision.scoring.map(|_| engines::sentinel_verdict(policy, case, decision)),
         "IntegrityScore": agents::integrity_score(policy, case, decision),
     });
     if decision.tier == Some(Tier::Hive) && decision.reasons.contains(Reason::NoConsensus) {
@@ -127,7 +126,11 @@ fn scoring(simulation: &Simulation, played: &Played) -> Value {
             (_, true) => "dissents",
             _ => "agrees",
         };
-        let engines = decision.panel.asked.iter().map(|engine| (engine.to_string(), position(engine).into()));
+        let engines = decision
+            .panel
+            .asked
+            .iter()
+            .map(|engine| (policy.engines.name(engine).to_owned(), position(engine).into()));
         let agents = Agent::ALL.iter().map(|agent| {
             (
                 agent.to_string(),

@@ -1,6 +1,7 @@
 //! A whole run on its virtual clock: state changes, degradations, publications and channel inboxes.
 
 use super::{agents, channels, timestamp};
+use crate::policy::Policy;
 use crate::protocol::name::listed;
 use crate::protocol::*;
 use crate::scenario::values::Millis;
@@ -22,14 +23,14 @@ fn about(played: &Played, text: impl std::fmt::Display) -> String {
 }
 
 /// Lists of log lines, by what they log.
-pub(crate) fn timeline(history: &History) -> Value {
+pub(crate) fn timeline(policy: &Policy, history: &History) -> Value {
     let decided =
         |keep: fn(&Decision) -> bool| history.tasks.iter().filter(move |played| keep(&played.seen.decision));
     let lite_errors =
         decided(|decision| decision.outcome == Outcome::Error && decision.tier == Some(Tier::Lite));
     let mut logs = json!({
         "state transitions": transitions(history),
-        "degradation log": decided(Decision::is_degraded).map(degradation).collect_vec(),
+        "degradation log": decided(Decision::is_degraded).map(|played| degradation(policy, played)).collect_vec(),
         "LITE error queue": lite_errors.map(|played| about(played, "no answer, so an error went back to the user")).collect_vec(),
         "publishing rhythm": rhythm(history),
     });
@@ -63,11 +64,15 @@ fn transitions(history: &History) -> Vec<String> {
     between.merge_by(by_task, |event, task| event.0 <= task.0).map(describe).collect()
 }
 
-fn degradation(played: &Played) -> String {
+fn degradation(policy: &Policy, played: &Played) -> String {
     let (case, decision) = (&played.task.case, &played.seen.decision);
-    let engines =
-        decision.panel.asked.iter().filter(|engine| case.engines[*engine].is_none()).map(Engine::name);
-    let failed = listed(engines.chain(case.agents_down.iter().map(Agent::name)));
+    let engines = decision
+        .panel
+        .asked
+        .iter()
+        .filter(|engine| case.engines[*engine].is_none())
+        .map(|engine| policy.engines.name(engine));
+    let failed = listed(engines.chain(case.agents_down.iter().map(|agent| agent.name())));
     let cause = if played.task.faults.is_empty() {
         String::new()
     } else {
