@@ -37,6 +37,10 @@ impl Judge {
         Self { column: column.into(), scale: Scale::UNIT, lower_is_better: false, engine: None }
     }
 
+    fn engine_name(&self) -> &str {
+        self.engine.as_deref().unwrap_or(&self.column)
+    }
+
     /// A value turned so that higher is better, and mapped onto 0..1 if the judge has a range.
     #[inline]
     pub(super) fn merit(&self, value: f64) -> f64 {
@@ -105,9 +109,14 @@ impl ScoringRule {
                 return Err(Error::new(format!("`{}` has no range, and an engine needs one", judge.column))
                     .fix("give its range with --scale LOW..HIGH"));
             }
-            (Combiner::Policy(_), None) => {
-                for judge in &judges {
-                    engine_of(judge)?;
+            (Combiner::Policy(policy), None) => {
+                let engines: Vec<_> =
+                    judges.iter().map(|judge| policy.engines.parse(judge.engine_name())).try_collect()?;
+                if let Some(engine) = engines.into_iter().duplicates().next() {
+                    return Err(Error::new(format!(
+                        "engine `{}` is given twice",
+                        policy.engines.name(engine)
+                    )));
                 }
             }
             _ if judges.is_empty() => {
@@ -225,8 +234,9 @@ impl ScoringRule {
     /// A case with the row's scores as its engines' answers, and everything else neutral.
     pub(crate) fn case(&self, columns: &[Vec<f64>], row: usize) -> Case<'static> {
         let mut case = Case::NEUTRAL;
+        let Combiner::Policy(policy) = &self.combine else { return case };
         for (judge, column) in self.judges.iter().zip(columns) {
-            if let (Ok(engine), false) = (engine_of(judge), column[row].is_nan()) {
+            if let (Some(engine), false) = (policy.engines.find(judge.engine_name()), column[row].is_nan()) {
                 case.engines[engine] = Score::new(judge.merit(column[row])).ok();
             }
         }
@@ -308,10 +318,6 @@ impl ScoringRule {
 /// A table's row goes through a tier as a low-risk research request.
 pub(crate) fn decide_at(policy: &Policy, case: &Case, tier: Tier) -> Decision {
     pipeline::decide_routed(policy, case, &RunState::NONE, Route { tier, intent: Intent::Research })
-}
-
-fn engine_of(judge: &Judge) -> Result<Engine> {
-    Engine::parse(judge.engine.as_deref().unwrap_or(&judge.column))
 }
 
 fn share_units(judges: &[Judge]) -> bool {
