@@ -79,6 +79,12 @@ pub trait JobResult: ToJsonText + Send {
     /// The result in words, as the command prints it. Empty paragraphs are left out.
     fn paragraphs(&self) -> Vec<String>;
 
+    /// The paragraphs as one text, which is safe to show in a terminal.
+    fn text(&self) -> String {
+        let paragraphs = self.paragraphs().into_iter().filter(|paragraph| !paragraph.is_empty());
+        crate::files::printable(&itertools::join(paragraphs, "\n\n")).into()
+    }
+
     /// What the command prints to standard error.
     fn warnings(&self) -> Vec<String> {
         Vec::new()

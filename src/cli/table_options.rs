@@ -2,7 +2,6 @@
 
 use super::global::{Global, pair};
 use crate::error::{Error, Result};
-use crate::protocol::Engine;
 use crate::table::{Columns, Id, Input, Long, Need, Right, Scale, Truth};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -95,14 +94,6 @@ impl TableOptions {
 
     pub fn engine_names(&self) -> Vec<&str> {
         self.engines.iter().map(|(engine, _)| engine.as_str()).collect()
-    }
-
-    pub fn engines(&self) -> Result<Vec<Engine>> {
-        let engines: Vec<Engine> = self.engine_names().into_iter().map(str::parse).try_collect()?;
-        match engines.iter().duplicates().next() {
-            Some(engine) => Err(Error::new(format!("engine `{engine}` is given twice"))),
-            None => Ok(engines),
-        }
     }
 
     /// The engines' columns, and then these others.

@@ -2,6 +2,7 @@
 
 use super::Scale;
 use crate::error::{Error, Result};
+use serde_json::Value;
 use std::borrow::Cow;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -76,6 +77,16 @@ impl<'a> Cell<'a> {
             Self::Text(bytes) => {
                 str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
             }
+        }
+    }
+
+    pub fn to_json(self) -> Value {
+        match self {
+            Self::Blank => Value::Null,
+            Self::Bool(value) => value.into(),
+            Self::Integer(value) => value.into(),
+            Self::Number(value) if value.is_finite() => value.into(),
+            other => other.text().into(),
         }
     }
 

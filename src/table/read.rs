@@ -48,6 +48,8 @@ pub struct Table {
 pub struct TextRows {
     /// The name of each column.
     pub names: Vec<String>,
+    /// Each row's number among the input's rows, from 0.
+    pub positions: Vec<usize>,
     /// Each row's id, or an empty text if the table has none.
     pub ids: Vec<String>,
     /// By row, then column.
@@ -205,7 +207,8 @@ impl Table {
     pub fn text_of(&self, input: &Input, rows: &[usize], watch: &Watch) -> Result<TextRows> {
         let stored = |row: &usize| self.first_rows.as_ref().map_or(*row, |first_rows| first_rows[*row]);
         let scan = Scan { everything: true, ..Scan::new(input, &self.wanted) };
-        let picked = scan.pick(&rows.iter().map(stored).collect_vec(), watch)?;
+        let positions = rows.iter().map(stored).collect_vec();
+        let picked = scan.pick(&positions, watch)?;
         let all = picked.iter().flat_map(|row| &row.cells[self.wanted.len()..]);
         let names = all.map(|(name, _)| name).unique().cloned().collect_vec();
         let cells = picked.iter().map(|row| {
@@ -214,7 +217,7 @@ impl Table {
             names.iter().map(|name| cell(name).unwrap_or_default()).collect()
         });
         let ids = picked.iter().map(|row| id_of(row, &self.used.id)).collect();
-        Ok(TextRows { cells: cells.collect(), names, ids })
+        Ok(TextRows { cells: cells.collect(), names, positions, ids })
     }
 }
 

@@ -7,6 +7,7 @@ use super::request::{Request, Wanted};
 use crate::error::{Error, InFile, Result};
 use crate::job::Watch;
 use crate::parallel::map_in_order;
+use serde_json::{Map, Value};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -39,6 +40,22 @@ pub fn scan_past_faults<U>(
     sink: impl FnMut(U) -> Result<()> + Send,
 ) -> Result<()> {
     Scan { keeps_faults: true, ..Scan::new(input, wanted) }.run(watch, work, sink)
+}
+
+/// Every column of a table with a header, as a JSON object of lists. A CSV's cells are all text.
+pub fn read_values(input: &Input, watch: &Watch) -> Result<Map<String, Value>> {
+    let mut columns = Map::new();
+    Scan { everything: true, ..Scan::new(input, &[]) }.run(watch, Ok, |batch| {
+        for column in 0..batch.columns.len() {
+            if let Value::Array(values) =
+                columns.entry(batch.name(column)).or_insert(Value::Array(Vec::new()))
+            {
+                values.extend((0..batch.len()).map(|row| batch.cell(column, row).to_json()));
+            }
+        }
+        Ok(())
+    })?;
+    Ok(columns)
 }
 
 pub(super) struct Scan<'a> {

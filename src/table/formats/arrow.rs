@@ -3,7 +3,6 @@
 use super::{Tasks, task};
 use crate::error::{Error, Result};
 use crate::table::batch::{Batch, Column, Place, Slot};
-use crate::table::cell::Cell;
 use crate::table::request::Request;
 use itertools::Itertools;
 use polars::prelude::{CompatLevel, DataFrame};
@@ -91,6 +90,11 @@ fn slots(array: &dyn Array, text: &mut Vec<u8>) -> Result<Vec<Slot>> {
         Type::UInt8 => integers::<u8>(array),
         Type::UInt16 => integers::<u16>(array),
         Type::UInt32 => integers::<u32>(array),
+        Type::UInt64
+            if cast::<PrimitiveArray<u64>>(array)?.values_iter().all(|value| value.cast_signed() >= 0) =>
+        {
+            plain(array, |value: u64| Slot::Integer(value.cast_signed()))
+        }
         Type::UInt64 => spelled(array, text, |value: u64| value.to_string()),
         Type::Int128 => spelled(array, text, |value: i128| value.to_string()),
         Type::Float16 => {
@@ -263,14 +267,7 @@ fn values(array: &dyn Array) -> Result<Vec<Value>> {
         Type::Map(..) => cast::<MapArray>(array)?.values_iter().map(object).try_collect()?,
         _ => {
             let mut text = Vec::new();
-            let value = |cell| match cell {
-                Cell::Blank => Value::Null,
-                Cell::Bool(value) => value.into(),
-                Cell::Integer(value) => value.into(),
-                Cell::Number(value) if value.is_finite() => value.into(),
-                other => other.text().into(),
-            };
-            return Ok(slots(array, &mut text)?.into_iter().map(|slot| value(slot.cell(&text))).collect());
+            return Ok(slots(array, &mut text)?.into_iter().map(|slot| slot.cell(&text).to_json()).collect());
         }
     };
     (0..array.len()).filter(|row| array.is_null(*row)).for_each(|row| all[row] = Value::Null);

@@ -125,6 +125,11 @@ fn chosen_rows_come_back_whole() {
     let cells = vec![names(&["x", "c", "0.2", "0"]), names(&["007", "a \"b\"", "0.10", "1"])];
     assert_eq!(
         rows,
-        TextRows { names: names(&["id", "text", "s", "correct"]), ids: names(&["x", "007"]), cells }
+        TextRows {
+            names: names(&["id", "text", "s", "correct"]),
+            positions: vec![1, 0],
+            ids: names(&["x", "007"]),
+            cells
+        }
     );
 }
