@@ -88,7 +88,7 @@ fn each_tier_gets_its_own_verdict() {
 #[test]
 fn clusters_cost_coverage_and_groups_add_up() {
     let desk = Desk::new();
-    let [rows, clusters] = ["", "--cluster batch"].map(|flags| {
+    let [rows, clusters] = ["", "--cluster batch --cluster-max 10"].map(|flags| {
         desk.json(0, &format!("calibrate fixtures/scores.csv --score judge_a --group topic {flags}"))
     });
     assert_eq!([&rows["method"], &clusters["method"]], ["ladder", "betting"]);
@@ -100,10 +100,7 @@ fn clusters_cost_coverage_and_groups_add_up() {
 fn rows_without_a_label_are_counted_with_a_warning() {
     let desk = Desk::new();
     desk.write("some.csv", desk.read("fixtures/scores.csv") + "x,law,b,0.5,,,,,\n");
-    assert_says(
-        &desk.expect(0, "calibrate some.csv --score judge_a").err,
-        &["1 rows have no label", "biased"],
-    );
+    assert_says(&desk.expect(0, "calibrate some.csv --score judge_a").err, &["1 row has no label", "biased"]);
 }
 
 #[test]
@@ -166,10 +163,11 @@ fn nothing_is_certified_under_the_lowest_score_seen() {
 }
 
 #[test]
-fn a_threshold_is_also_given_on_the_tables_own_scale() {
+fn a_threshold_on_ratings_is_stated_at_a_rating_that_occurs() {
     let desk = Desk::new();
     desk.write("likert.csv", format!("s,correct\n{}", "9,1\n7,0\n".repeat(100)));
-    assert_says(&desk.expect(0, "calibrate likert.csv --score s --scale 1..10").out, &["is 7.003"]);
+    assert_says(&desk.expect(0, "calibrate likert.csv --score s --scale 1..10").out, &["s is at least 9:"]);
+    assert_eq!(desk.json(0, "calibrate likert.csv --score s --scale 1..10")["results"][0]["cutoff"], 9.0);
 }
 
 #[test]
@@ -183,7 +181,7 @@ fn each_domain_gets_a_threshold_that_holds_in_it_and_a_claim_never_ignores_one()
         .filter(|result| result["rows"] != 0)
         .map(|result| json!([result["scope"], result["threshold"]]))
         .collect();
-    assert_eq!(json!(thresholds), json!([["all/easy", 0.6], ["all/hard", 0.601]]));
+    assert_eq!(json!(thresholds), json!([["all/easy", 0.6], ["all/hard", 0.9]]));
     assert_says(
         &desk.expect(2, "calibrate t.csv --score s --policy calibration/policy.toml").err,
         &["--per-domain"],
@@ -219,4 +217,111 @@ fn a_repeated_record_is_not_more_evidence() {
         &desk.expect(2, "calibrate twice.jsonl --labels labels.csv").err,
         &["memt_1", "several records"],
     );
+}
+
+/// The fixture's first judge, as another judge would have put it.
+fn rescored(desk: &Desk, score: impl Fn(f64) -> f64) {
+    let line = |row: Vec<String>| format!("{},{}\n", score(row[3].parse().unwrap()), row[8]);
+    desk.write("own.csv", format!("s,correct\n{}", rows(desk).into_iter().map(line).join("")));
+}
+
+#[test]
+fn a_score_on_any_scale_and_in_either_direction_gets_a_cutoff_in_its_own_units() {
+    let desk = Desk::new();
+    let plain = number(&certificate(&desk, "fixtures/scores.csv --score judge_a")[2]);
+    let check = |score: fn(f64) -> f64, flags: &str, passes: fn(&f64, &f64) -> bool| {
+        rescored(&desk, score);
+        let found = desk.json(0, &format!("calibrate own.csv --score s {flags}"))["results"][0].take();
+        let scores = rows(&desk).into_iter().map(|row| score(row[3].parse().unwrap()));
+        let approved = scores.filter(|score| passes(score, &number(&found["cutoff"]))).count();
+        assert_eq!(found["approved"], approved, "{flags}");
+        assert!((approved as f64 / plain - 1.0).abs() < 0.01, "{flags}");
+        assert_says(&desk.read("calibration/certificate.json"), &[&found["cutoff"].to_string()]);
+    };
+    check(|score| 40.0 * (score + 0.001).ln(), "--scale any", f64::ge);
+    check(|score| -(score + 0.001).ln(), "--scale any --lower-is-better", f64::le);
+    check(|score| (1e4 - score * 1e4).round() / 100.0, "--scale 0..100 --lower-is-better=s", f64::le);
+}
+
+#[test]
+fn a_score_is_reported_with_no_word_of_tiers_or_of_a_threshold_that_nobody_chose() {
+    let desk = Desk::new();
+    let said = desk.expect(0, "calibrate fixtures/scores.csv --score judge_a").out;
+    assert!(said.starts_with("Approve when judge_a is at least"), "{said}");
+    assert_says(&said, &["for review", "95% confidence at most 5%", "labels from `correct`"]);
+    let text = said + &desk.read("calibration/report.html");
+    for word in ["FULL", "tier", "GI", "current", "in use"] {
+        assert!(!text.contains(word), "{word}");
+    }
+    let found = desk.json(0, "calibrate fixtures/scores.csv --score judge_a --threshold 0.91234");
+    let approved = rows(&desk).iter().filter(|row| row[3].parse::<f64>().unwrap() >= 0.91234).count();
+    assert_eq!(
+        json!([found["results"][0]["current"]["approved"], found["label_column"]]),
+        json!([approved, "correct"])
+    );
+}
+
+#[test]
+fn several_alphas_give_one_table_and_share_delta() {
+    let found = Desk::new().json(0, "calibrate fixtures/scores.csv --score judge_a --alpha 0.03,0.08");
+    let [strict, lax] = items(&found["results"]) else { panic!("{found}") };
+    assert_eq!([&strict["alpha"], &lax["alpha"], &lax["delta"]], [0.03, 0.08, 0.025]);
+    assert!(number(&strict["approved"]) < number(&lax["approved"]));
+}
+
+#[test]
+fn a_fitted_combination_finds_the_judges_that_matter_and_prices_each_panel() {
+    let desk = Desk::new();
+    let noise = |row: usize, salt: usize| (row * salt % 997) as f64 / 997.0;
+    let line = |(number, row): (usize, Vec<String>)| {
+        format!("{},{},{},{},{}\n", row[0], noise(number, 389), row[3], noise(number * number, 7), row[8])
+    };
+    desk.write(
+        "t.csv",
+        format!("id,x,good,y,correct\n{}", rows(&desk).into_iter().enumerate().map(line).join("")),
+    );
+    let job = "calibrate t.csv --score x,good,y --combine";
+    let share = |found: &Value| number(&found["results"][0]["share_approved"]);
+    let mean: Value = serde_json::from_str(&desk.run(&format!("{job} mean --json")).out).unwrap();
+    assert_says(&mean["notes"].to_string(), &["--combine logistic --keep 1"]);
+    let fitted = desk.json(0, &format!("{job} logistic --price 1,10,2"));
+    assert!(share(&fitted) > share(&mean) + 0.2);
+    assert!((2900.0..3100.0).contains(&number(&fitted["results"][0]["rows"])));
+    let panels = items(&fitted["panels"]["best"]);
+    assert_eq!(
+        json!([panels[0]["judges"], panels[0]["price"], panels[2]["price"]]),
+        json!([["good"], 10.0, 13.0])
+    );
+    let kept = desk.json(0, &format!("{job} logistic --keep 1"));
+    assert_eq!(items(&kept["rule"]["judges"]).iter().map(|judge| &judge["column"]).collect_vec(), ["good"]);
+}
+
+#[test]
+fn a_group_that_is_over_the_limit_is_flagged_at_the_top() {
+    let desk = Desk::new();
+    let law = "law,0.9,1\n".repeat(80) + &"law,0.9,0\n".repeat(20);
+    desk.write("t.csv", format!("topic,s,correct\n{}{law}", "travel,0.9,1\n".repeat(3000)));
+    let said = desk.expect(0, "calibrate t.csv --score s --group topic").out;
+    assert_says(said.split("\n\n").nth(1).unwrap(), &["`law`", "20 of 100"]);
+    let found = desk.json(0, "calibrate t.csv --score s --group topic");
+    let [law, travel] = items(&found["groups"]) else { panic!("{found}") };
+    assert_eq!([&law["shown_above_alpha"], &travel["shown_above_alpha"]], [true, false]);
+    assert!(number(&law["error_lower_95"]) > 0.1 && number(&travel["error_upper_95"]) > 0.0);
+}
+
+#[test]
+fn an_option_that_would_have_no_effect_is_an_error() {
+    let desk = Desk::new();
+    for (flags, part) in [
+        ("--threshold 0.9", "--threshold"),
+        ("--label correct", "--label"),
+        ("--alpha 0.1,0.2", "one alpha"),
+        ("fixtures/scores.csv --score judge_a --combine min", "only one judge"),
+        ("fixtures/scores.csv --score judge_a --decisions 10", "--decisions"),
+        ("fixtures/scores.csv --score judge_a --fit-weights", "--combine logistic"),
+        ("fixtures/scores.csv --score judge_a,judge_b --combine mean --keep 1", "--combine logistic"),
+        ("fixtures/scores.csv --engine claude=judge_a --engine openai=judge_b --alpha HIVE=0.1", "HIVE"),
+    ] {
+        assert_says(&desk.expect(2, &format!("calibrate {flags}")).err, &[part]);
+    }
 }
