@@ -1,7 +1,7 @@
 //! How the engines' scores move together.
 
 use super::rows::FitRow;
-use crate::protocol::{Engine, Name, Score};
+use crate::protocol::{Engine, Listed, Score};
 use crate::sim::Worlds;
 use crate::sim::draws::{Dice, NORMAL, Purpose};
 use crate::stats::{bisect, cholesky, normal, share};
@@ -21,10 +21,8 @@ const PULL_MAX: f64 = 0.8;
 /// jointly as often as they do in the rows. Real engines agree more at the top than normal scores
 /// show, and the top is where a gate acts.
 pub(super) fn correlations(rows: &[&FitRow]) -> Matrix {
-    let columns = Engine::ALL
-        .iter()
-        .map(|engine| rows.iter().map(|row| row.scores[*engine]).collect_vec())
-        .collect_vec();
+    let column = |seat| rows.iter().map(|row| row.scores.as_slice()[seat]).collect_vec();
+    let columns = (0..Engine::MOST).map(column).collect_vec();
     let latent: Vec<_> = columns.par_iter().map(|scores| normal_scores(scores)).collect();
     let raw: Matrix = from_fn(|a| from_fn(|b| pearson(&latent[a.min(b)], &latent[a.max(b)])));
     let mut shrunk = (0..=100).rev().map(|percent| blend(&raw, 0.0, 1.0 - f64::from(percent) / 100.0));
@@ -39,7 +37,7 @@ pub(super) fn correlations(rows: &[&FitRow]) -> Matrix {
         .unwrap_or(definite)
 }
 
-type Matrix = [[f64; 5]; 5];
+type Matrix = [[f64; Engine::MOST]; Engine::MOST];
 
 /// Moves every correlation a share of the way to `target`, and keeps three places.
 fn blend(matrix: &Matrix, target: f64, share: f64) -> Matrix {
@@ -55,8 +53,8 @@ struct Agreement {
     /// In the rows that have every score.
     seen: f64,
     /// For each threshold, the latent value from which each engine passes it.
-    cuts: [[f64; 5]; NOMINAL.len()],
-    draws: Vec<[f64; 5]>,
+    cuts: [[f64; Engine::MOST]; NOMINAL.len()],
+    draws: Vec<[f64; Engine::MOST]>,
 }
 
 impl Agreement {
@@ -92,7 +90,7 @@ impl Agreement {
     }
 
     fn simulated(&self, lower: &Matrix) -> f64 {
-        let thresholds_passed = |errors: &[f64; 5]| {
+        let thresholds_passed = |errors: &[f64; Engine::MOST]| {
             let latent =
                 lower.map(|row| row.iter().zip(errors).map(|(loading, error)| loading * error).sum::<f64>());
             self.cuts

@@ -4,7 +4,8 @@
 use super::correlation::correlations;
 use super::rows::FitRow;
 use crate::error::{Error, Result};
-use crate::protocol::{Engine, Name, Score};
+use crate::policy::Policy;
+use crate::protocol::Score;
 use itertools::Itertools;
 
 const QUANTILES: usize = 200;
@@ -21,7 +22,7 @@ kinds = { MEMORY_RECALL = 1, GENERAL = 1, CIVIC_POLICY = 2 }  # a quarter of the
 tier_requests = { CIVIC_POLICY = { HIVE = 0.5 } }
 "#;
 
-pub(super) fn scenario(rows: &[FitRow]) -> Result<String> {
+pub(super) fn scenario(rows: &[FitRow], policy: &Policy) -> Result<String> {
     let by_truth = [("right", true), ("wrong", false)]
         .map(|(name, truth)| (name, rows.iter().filter(|row| row.right == truth).collect_vec()));
     if by_truth.iter().any(|(_, rows)| rows.len() < ROWS_OF_EACH_TRUTH_MIN) {
@@ -32,20 +33,27 @@ pub(super) fn scenario(rows: &[FitRow]) -> Result<String> {
     }
     let share_of_rows = |count: usize| Score::clamped(count as f64 / rows.len() as f64);
     let mut lines = vec![format!("{PREAMBLE}wrong_rate = {}\n", share_of_rows(by_truth[1].1.len()))];
-    lines.push("[mocks.correlations]  # claude, openai, antigravity, deepseek, echo".into());
+    let names = policy.engines.iter().map(|engine| policy.engines.name(engine)).collect_vec();
+    lines.push(format!("[mocks.correlations]\nengines = {names:?}"));
     for (truth, rows) in &by_truth {
         let some = rows.iter().copied().step_by(rows.len().div_ceil(CORRELATION_ROWS_MAX)).collect_vec();
-        lines.push(format!("{truth} = {:?}", correlations(&some)));
+        let matrix = correlations(&some);
+        let among_engines = matrix[..names.len()].iter().map(|row| &row[..names.len()]).collect_vec();
+        lines.push(format!("{truth} = {among_engines:?}"));
     }
-    for engine in Engine::ALL {
-        let blanks = rows.iter().filter(|row| row.scores[*engine].is_none()).count();
-        lines.push(format!("\n[mocks.engines.{engine}]\nfailure_rate = {}", share_of_rows(blanks)));
+    for (engine, name) in policy.engines.iter().zip(names) {
+        let blanks = rows.iter().filter(|row| row.scores[engine].is_none()).count();
+        lines.push(format!("\n[mocks.engines.{name:?}]\nfailure_rate = {}", share_of_rows(blanks)));
         for (truth, rows) in &by_truth {
-            let scores = rows.iter().filter_map(|row| row.scores[*engine]).sorted_unstable().collect_vec();
+            let scores = rows.iter().filter_map(|row| row.scores[engine]).sorted_unstable().collect_vec();
             if !scores.is_empty() {
                 lines.push(format!("{truth} = [\n{}]", quantiles(&scores)));
             }
         }
+    }
+    // Engines of a team's own exist only under the policy that names them.
+    if !policy.engines.is_protocol() {
+        lines.push(format!("\n{}", toml::Table::from_iter([("policy".into(), policy.changes().into())])));
     }
     Ok(lines.join("\n") + "\n")
 }

@@ -90,7 +90,7 @@ pub fn fit(given: &ScoredTable, options: &Options, watch: &Watch) -> Result<Fit>
         let is_training = sample.draw("halves", place as u64).is_multiple_of(2);
         if is_training { itertools::Either::Left(*row) } else { itertools::Either::Right(*row) }
     });
-    let (whole, half) = rayon::join(|| mocks::scenario(&rows), || mocks::scenario(&training));
+    let (whole, half) = rayon::join(|| mocks::scenario(&rows, policy), || mocks::scenario(&training, policy));
     let half = Scenario::parse(&half.in_file(&sample.name)?)?.watched(watch);
     let tiers = table.tiers(policy).into_iter().map(|tier| (tier, goals.alpha(Some(tier)))).collect_vec();
     let held_out = held_out::checks(&half, &held_out, &tiers, policy);

@@ -57,7 +57,7 @@ fn a_threshold_that_is_shown_unsafe_is_never_proposed_and_one_that_is_not_is_kep
 #[test]
 fn too_few_labels_get_a_range_and_a_warning_against_looking_again() {
     let desk = Desk::new();
-    desk.write("t.csv", table(&[(0.9, 30, 0, 0), (0.5, 5, 5, 0)]));
+    desk.write("t.csv", table(&[(0.9, 35, 0, 0), (0.5, 5, 5, 0)]));
     let more = first_result(&desk, 1, "t.csv --score s --alpha 0.07")["more_rows_range"].take();
     assert!(number(&more["low"]) < number(&more["high"]));
     assert_says(
@@ -133,7 +133,7 @@ fn a_scenario_that_was_made_from_a_table_needs_its_rows_and_says_how_many_there_
         (ENGINES.split("--engine ").skip(1)).map(|pair| pair.trim().replace('=', " = \"") + "\"").join(", ");
     desk.write("resampled.toml", format!("extends = \"made/fitted.toml\"\nmocks.resample = {{ table = \"few.csv\", engines = {{ {engines} }} }}"));
     let thresholds = |input: &str| {
-        let found = desk.json(1, &format!("calibrate {input}"));
+        let found: Value = serde_json::from_str(&desk.run(&format!("calibrate {input} --json")).out).unwrap();
         let thresholds =
             items(&found["results"]).iter().map(|result| result["threshold"].as_f64().unwrap_or(2.0));
         (thresholds.collect_vec(), found["real_rows"].as_u64())

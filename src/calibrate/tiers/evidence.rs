@@ -9,7 +9,6 @@ use crate::policy::Policy;
 use crate::protocol::*;
 use crate::sim::{Merge, SetCounts, merge_fields};
 use crate::stats::Ratio;
-use enum_map::EnumMap;
 use serde::{Deserialize, Serialize};
 
 /// How the policy in force did on some labelled cases.
@@ -55,7 +54,8 @@ pub(crate) struct Diagnostics {
     pub cases: u64,
     pub gi: Histogram,
     pub consensus: Histogram,
-    pub engines: EnumMap<Engine, Histogram>,
+    /// By the engine's place in the policy.
+    pub engines: [Histogram; Engine::MOST],
     /// Healthy, then degraded: the candidates, and the number of cases.
     pub by_health: [(Histogram, u64); 2],
     pub reasons: SetCounts,
@@ -180,7 +180,7 @@ impl<'a> Gatherer<'a> {
         if matches!(tier, Tier::Full | Tier::Hive) {
             diagnostics.consensus.add(scoring.consensus, right);
             for engine in decision.panel.counted {
-                diagnostics.engines[engine].add(case.engines[engine].unwrap_or_default(), right);
+                diagnostics.engines[engine.index()].add(case.engines[engine].unwrap_or_default(), right);
             }
         }
     }

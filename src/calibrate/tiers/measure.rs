@@ -6,7 +6,8 @@ use super::supply::Pass;
 use crate::calibrate::claim::{Basis, CaseCurve, Histogram, Unit};
 use crate::calibrate::options::Options;
 use crate::calibrate::result::{GroupResult, Measured, ScopeCounts, Tested, TierCurves};
-use crate::protocol::Reason;
+use crate::policy::Policy;
+use crate::protocol::{Listed, Reason};
 use crate::stats::share;
 
 impl Pass {
@@ -45,7 +46,7 @@ impl Pass {
         places.map(result).collect()
     }
 
-    pub(super) fn tier_curves(&self, plan: &Plan) -> Vec<TierCurves> {
+    pub(super) fn tier_curves(&self, plan: &Plan, policy: &Policy) -> Vec<TierCurves> {
         let of_health =
             |(candidates, cases): &(Histogram, u64)| CaseCurve { curve: candidates.curve(), cases: *cases };
         let tiers = plan.tiers.iter().zip(&self.all.tiers).map(|(tier, found)| TierCurves {
@@ -53,10 +54,8 @@ impl Pass {
             cases: found.cases,
             gi: found.gi.curve(),
             consensus: found.consensus.curve(),
-            engines: found
-                .engines
-                .iter()
-                .map(|(engine, scores)| (engine.to_string(), scores.curve()))
+            engines: (policy.engines.iter())
+                .map(|engine| (policy.engines.name(engine).into(), found.engines[engine.index()].curve()))
                 .collect(),
             healthy: of_health(&found.by_health[0]),
             degraded: of_health(&found.by_health[1]),

@@ -198,7 +198,7 @@ impl<'a> Study<'a> {
         let has_no_slot = |tier: &Tier| self.plan.slot(None).or(self.plan.slot(Some(*tier))).is_none();
         let detail = TierDetail {
             is_simulated: self.plan.nature == Nature::Simulated,
-            tiers: main[0].tier_curves(&self.plan),
+            tiers: main[0].tier_curves(&self.plan, self.current),
             not_applicable: Tier::ALL.iter().copied().filter(has_no_slot).collect(),
             gate: gate_counts,
             stresses: self.stresses(&proposal, &checks, &scopes)?,

@@ -4,7 +4,7 @@ use super::plan::Plan;
 use super::supply::Supply;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
-use crate::protocol::{Engine, Name, Score, Tier};
+use crate::protocol::{Engine, Score, Tier};
 use crate::sim::Worlds;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -56,14 +56,18 @@ fn neighbours(policy: &Policy, amount: Score) -> Vec<Policy> {
         changed.consensus.dissent_gap = Score::clamped(gap);
         changed
     };
-    let with_move = |(from, to): (&Engine, &Engine)| {
-        let (mut changed, moved) = (policy.clone(), amount.min(policy.consensus.weights[*from]));
+    let with_move = |(from, to): (Engine, Engine)| {
+        let (mut changed, moved) = (policy.clone(), amount.min(policy.consensus.weights[from]));
         let weights = &mut changed.consensus.weights;
-        (weights[*from], weights[*to]) = (weights[*from].minus(moved), weights[*to].plus(moved));
+        (weights[from], weights[to]) = (weights[from].minus(moved), weights[to].plus(moved));
         changed
     };
-    let moves =
-        Engine::ALL.iter().cartesian_product(Engine::ALL).filter(|(from, to)| from != to).map(with_move);
+    let moves = policy
+        .engines
+        .iter()
+        .cartesian_product(policy.engines.iter())
+        .filter(|(from, to)| from != to)
+        .map(with_move);
     GAPS.into_iter()
         .map(with_gap)
         .chain(moves)

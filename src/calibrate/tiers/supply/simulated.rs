@@ -101,7 +101,7 @@ fn read_real_rows(scenario: &Scenario, watch: &Watch) -> Result<RealRows> {
     let mocks = &scenario.spec.mocks;
     if let Some(resample) = &mocks.resample {
         let (engines, columns): (Vec<_>, _) =
-            resample.engines.iter().map(|(engine, column)| (engine.to_string(), column)).unzip();
+            resample.engines.0.iter().map(|(engine, column)| (engine.to_string(), column.clone())).unzip();
         return read(&resample.table, &engines, columns, resample.label.clone()).map(RealRows::Table);
     }
     let Some(fitted) = &mocks.fitted else { return Ok(RealRows::None) };
@@ -182,10 +182,10 @@ impl Supply for Simulated {
         // A resampled table brings its own correlation and error rate.
         worlds.retain(|_| self.scenario.resampled.is_none());
         worlds.push(self.changed("Engine failures and outages 5 times as common".into(), |spec| {
-            for mock in spec.mocks.engines.values_mut() {
-                (mock.failure_rate, mock.outage_rate) =
-                    (mock.failure_rate.times(5), mock.outage_rate.times(5));
-            }
+            let (plain, named) = (&mut spec.mocks.plain_engine, spec.mocks.engines.0.iter_mut());
+            let own = named.flat_map(|(_, mock)| [&mut mock.failure_rate, &mut mock.outage_rate]).flatten();
+            own.chain([&mut plain.failure_rate, &mut plain.outage_rate])
+                .for_each(|rate| *rate = rate.times(5));
         }));
         worlds
     }

@@ -11,7 +11,6 @@ use crate::calibrate::tiers::plan::{Nature, Outline, Plan};
 use crate::certificate::{Combiner, Grid, Judge, NO_DOMAIN, ScoringRule, decide_at};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
-use crate::protocol::name::listed;
 use crate::protocol::*;
 use crate::sim::{Merge, Worlds};
 use crate::words::count;
@@ -27,6 +26,8 @@ pub(crate) struct EngineTable {
     rule: ScoringRule,
     /// The engine of each score column.
     pub engines: Vec<Engine>,
+    /// The policy's engines that have no column, in words.
+    absent: Option<String>,
     /// Each group's name as a domain, if groups are domains.
     domains: Option<Vec<String>>,
     /// The rows to certify on.
@@ -49,7 +50,7 @@ impl EngineTable {
         }
         sample.judges.iter_mut().zip(names).for_each(|(judge, engine)| judge.engine = Some(engine.clone()));
         let rule = ScoringRule::new(sample.judges.clone(), Combiner::Policy(Box::new(policy.clone())))?;
-        let engines: Vec<_> = names.iter().map(|name| Engine::parse(name)).try_collect()?;
+        let engines: Vec<_> = names.iter().map(|name| policy.engines.parse(name)).try_collect()?;
         if let Some(twice) =
             engines.iter().position(|engine| engines.iter().filter(|other| *other == engine).count() > 1)
         {
@@ -72,7 +73,9 @@ impl EngineTable {
             }
             None => sample.one_of_each_cluster(&main),
         });
-        Ok(Self { sample, rule, engines, domains, main, fitting, one_each })
+        let absent = policy.engines.iter().filter(|engine| !engines.contains(engine));
+        let absent = (engines.len() < policy.engines.len()).then(|| policy.engines.listed(absent));
+        Ok(Self { sample, rule, engines, absent, domains, main, fitting, one_each })
     }
 
     /// A neutral case with the row's scores.
@@ -154,13 +157,11 @@ impl Supply for EngineTable {
         let mut provenance = self.sample.provenance();
         let assumptions = &mut provenance.assumptions;
         assumptions.push("Each row went through each tier as a low-risk research request, in which nothing but the engines' scores could hold the answer.".into());
-        let absent = Engine::ALL.iter().filter(|engine| !self.engines.contains(engine)).collect_vec();
-        if !absent.is_empty() {
-            assumptions.push(format!(
-                "The table has no column for {}, so the result holds only while they do not answer.",
-                listed(absent)
-            ));
-        }
+        assumptions.extend(self.absent.as_ref().map(|absent| {
+            format!(
+                "The table has no column for {absent}, so the result holds only while they do not answer."
+            )
+        }));
         if !self.fitting.is_empty() {
             assumptions.push(format!(
                 "Weights were fitted on a third of the table. The other {} rows certify them.",
@@ -202,7 +203,9 @@ impl Supply for EngineTable {
         let columns = self.engines.par_iter().zip(&self.sample.judges);
         let alone = columns.map(|(engine, judge)| Ranking {
             judge: Some(judge.clone()),
-            ..rank(format!("{engine} ({})", judge.column), &|case| case.engines[*engine])
+            ..rank(format!("{} ({})", policy.engines.name(*engine), judge.column), &|case| {
+                case.engines[*engine]
+            })
         });
         joint.chain(alone).collect()
     }
