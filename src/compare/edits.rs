@@ -6,7 +6,6 @@
 use super::judge::{Judge, Seating};
 use super::keys::{KeyChange, changed_keys};
 use crate::policy::Policy;
-use crate::search::names;
 use itertools::Itertools;
 use toml::{Table, Value};
 
@@ -98,6 +97,11 @@ impl Piece<'_> {
     }
 }
 
+/// `None` if no policy file could say this.
+pub(super) fn policy_of(tree: Table) -> Option<Policy> {
+    tree.try_into().ok().filter(|policy: &Policy| policy.check_satisfiable().is_ok())
+}
+
 pub(super) fn stem(term: &str) -> String {
     term.trim_end_matches('*').to_lowercase()
 }
@@ -120,7 +124,7 @@ fn edits(policies: [&Policy; 2], keys: &[KeyChange], seating: &Seating) -> Vec<E
         let hybrids = [0, 1].map(|side| {
             let mut tree = trees[side].clone();
             pieces.iter().for_each(|piece| piece.take_from(1 - side, &mut tree));
-            Some(Judge::new(names::from_tree(tree)?, seating))
+            Some(Judge::new(policy_of(tree)?, seating))
         });
         let subject = pieces.iter().map(Piece::subject).all_equal_value().unwrap_or(Subject::Anything);
         let keys = pieces.iter().map(|piece| piece.key).unique().collect();

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::job::Watch;
 use crate::pipeline::routing;
 use crate::protocol::*;
-use crate::search::{self, answered_with, domain_settings, mishaps, names, subsets};
+use crate::search::{self, answered_with, domain_settings, mishaps, subsets};
 use crate::sim::Worlds;
 use crate::sim::draws::{Dice, Purpose, below};
 use enumset::EnumSet;
@@ -54,7 +54,7 @@ fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<Task<'a>>
         }
     }
     let b = difference.policies()[1];
-    let kinds = names::kinds(b).into_iter().map(|kind| (Some(names::kind_name(b, kind)), None));
+    let kinds = b.kinds.iter().map(|kind| (Some(b.kinds.name(kind)), None));
     let given =
         [(None, None)].into_iter().chain(kinds).chain(Risk::ALL.iter().map(|risk| (None, Some(*risk))));
     let tiers = [None].into_iter().chain(Tier::ALL.iter().copied().map(Some));

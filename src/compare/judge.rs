@@ -1,9 +1,9 @@
 //! Puts one case before policies that may name different engines and kinds, and read a prompt differently.
 
+use crate::files::json::ToJson;
 use crate::pipeline::{self, RunState};
 use crate::policy::Policy;
 use crate::protocol::*;
-use crate::search::names;
 use enumset::EnumSet;
 use itertools::Itertools;
 use serde_json::Value;
@@ -26,7 +26,7 @@ impl<'a> Start<'a> {
         match origin {
             Origin::Signal(signal) => Self::Signal(signal),
             Origin::Request(Request { kind, risk, tier, intent }) => {
-                let kind = Some(names::kind_name(policy, kind));
+                let kind = Some(policy.kinds.name(kind));
                 Self::Request { prompt: None, kind, risk: Some(risk), tier, intent }
             }
         }
@@ -46,12 +46,13 @@ pub(super) struct Seating(Vec<(String, Engine)>);
 
 impl Seating {
     pub fn new([a, b]: [&Policy; 2]) -> Self {
-        let named = |policy| {
-            let name = |engine| (names::engine_name(policy, engine).to_owned(), engine);
-            names::engines(policy).iter().map(name).collect_vec()
+        let named = |policy: &Policy| {
+            let name = |engine| (policy.engines.name(engine).to_owned(), engine);
+            policy.engines.iter().map(name).collect_vec()
         };
         let (mut seats, of_b) = (named(a), named(b));
-        let has = |list: &[(String, Engine)], name: &str| list.iter().any(|(other, _)| other == name);
+        let has =
+            |list: &[(String, Engine)], name: &str| list.iter().any(|(other, _)| same_name(other, name));
         let kept: EnumSet<_> = seats.iter().filter(|(name, _)| has(&of_b, name)).map(|seat| seat.1).collect();
         let newcomers =
             of_b.into_iter().map(|(name, _)| name).filter(|name| !has(&seats, name)).collect_vec();
@@ -69,7 +70,7 @@ impl Seating {
     }
 
     fn seat(&self, name: &str) -> Option<Engine> {
-        self.0.iter().find(|(known, _)| known == name).map(|(_, seat)| *seat)
+        self.0.iter().find(|(known, _)| same_name(known, name)).map(|(_, seat)| *seat)
     }
 }
 
@@ -117,9 +118,8 @@ pub(super) struct Judge {
 
 impl Judge {
     pub fn new(policy: Policy, seating: &Seating) -> Self {
-        let seated = |engine| Some((engine, seating.seat(names::engine_name(&policy, engine))?));
-        let moved =
-            names::engines(&policy).iter().filter_map(seated).filter(|(own, seat)| own != seat).collect();
+        let seated = |engine| Some((engine, seating.seat(policy.engines.name(engine))?));
+        let moved = policy.engines.iter().filter_map(seated).filter(|(own, seat)| own != seat).collect();
         Self { policy, moved }
     }
 
@@ -130,10 +130,15 @@ impl Judge {
             Start::Request { prompt, kind, risk, tier, intent } => {
                 let read = prompt.map(|prompt| self.policy.classify(prompt));
                 let kind = match kind {
-                    Some(name) => names::find_kind(&self.policy, name)?,
-                    None => read?.0,
+                    Some(name) => self.policy.kinds.find(name)?,
+                    None => read?.kind,
                 };
-                Some(Origin::Request(Request { kind, risk: risk.or(read.map(|read| read.1))?, tier, intent }))
+                Some(Origin::Request(Request {
+                    kind,
+                    risk: risk.or(read.map(|read| read.risk))?,
+                    tier,
+                    intent,
+                }))
             }
         }
     }
@@ -166,8 +171,8 @@ impl Judge {
     /// The case as `dvasim decide` reads it under this policy, with the engines in these seats.
     pub fn case_json(&self, start: Start, case: &Case, seats: EnumSet<Engine>) -> Option<Value> {
         let own = Case { prompt: start.prompt(), ..self.own_case(self.origin(start)?, case) };
-        let engines = names::engines(&self.policy).iter().filter(|engine| seats.contains(self.seat(*engine)));
-        let mut json = names::case_json(&self.policy, &own, engines.collect());
+        let engines = self.policy.engines.iter().filter(|engine| seats.contains(self.seat(*engine)));
+        let mut json = own.json(&self.policy, engines.collect()).to_value();
         if let (Start::Request { kind, risk, .. }, Some(Value::Object(request))) =
             (start, json.get_mut("request"))
         {
@@ -180,7 +185,7 @@ impl Judge {
 
     /// The seats that its engines take.
     pub fn taken_seats(&self) -> EnumSet<Engine> {
-        self.seats(names::engines(&self.policy))
+        self.seats(self.policy.engines.set())
     }
 
     fn own_case<'a>(&self, origin: Origin, case: &Case<'a>) -> Case<'a> {

@@ -41,7 +41,6 @@ use crate::error::Result;
 use crate::job::{JobResult, Watch};
 use crate::policy::{Override, Policy};
 use crate::scenario::Overlay;
-use crate::search::names;
 use serde::Serialize;
 use std::path::{Path, PathBuf};
 
@@ -101,13 +100,16 @@ pub fn compare(
     let [a, b] = sides::read(paths, options.scenario.as_deref(), &options.overlay)?;
     let policies = [a.scenario.policy(), b.scenario.policy()];
     let difference = Difference::new(policies);
-    // A workload can draw on its policy's domains, and two policies must still meet the same tasks.
-    let is_one_world = a.is_policy && b.is_policy && names::are_shared(policies);
-    let worlds = [&a.scenario.watched(watch), if is_one_world { &a.scenario } else { &b.scenario }];
+    let worlds = [&a, &b].map(|side| side.scenario.watched(watch));
     let decisions = a.scenario.decisions_or(DECISIONS_DEFAULT);
     watch.expect(decisions);
-    let (workload, exercised) = play(worlds, policies, decisions, Some(&difference))?;
+    let (workload, exercised) = play(worlds, decisions, Some(&difference))?;
     let searched = difference.search(Some(&exercised), watch)?;
+    // Only then does nothing but the policy set a task of one side apart from the other's.
+    let is_one_world = a.is_policy
+        && b.is_policy
+        && policies[0].engines == policies[1].engines
+        && policies[0].kinds == policies[1].kinds;
     let worse = workload.metrics.iter().filter(|(_, means)| means.interval.low > 0.0);
     let mut comparison = Comparison {
         a: paths[0].display().to_string(),
@@ -120,7 +122,7 @@ pub fn compare(
         inputs: [a.files, b.files].concat(),
         overrides: OverridesBySide { a: a.overrides, b: b.overrides },
     };
-    comparison.failures = comparison.gate_failures(options);
+    comparison.failures = comparison.gate_failures(options, is_one_world);
     Ok(comparison)
 }
 
@@ -130,14 +132,14 @@ pub fn changes(a: &Policy, b: &Policy, watch: &Watch) -> Result<Vec<Change>> {
 }
 
 impl Comparison {
-    fn gate_failures(&self, options: &Options) -> Vec<String> {
+    fn gate_failures(&self, options: &Options, is_one_world: bool) -> Vec<String> {
         let laxer = || self.changes.iter().filter(|change| change.laxer.is_some());
         let mut failures = Vec::new();
         if options.fail_if_laxer {
             let [newly_approved, _] = self.workload.approvals_flipped();
             if laxer().next().is_some() {
                 failures.push(format!("--fail-if-laxer: B is laxer in {}.", text::keys(laxer())));
-            } else if newly_approved > 0 {
+            } else if newly_approved > 0 && is_one_world {
                 failures.push("--fail-if-laxer: B approves tasks of the workload that A held.".into());
             }
         }

@@ -1,7 +1,6 @@
 //! Prompts that two policies read differently, made from their own word lists.
 
 use super::edits::{Difference, Subject, stem};
-use crate::search::names;
 use itertools::{Itertools, iproduct};
 use toml::Value;
 
@@ -14,8 +13,8 @@ const ENDINGS: [&str; 3] = ["", "s", "qzx"];
 pub(super) fn prompts(difference: &Difference) -> Vec<String> {
     let reading = |prompt: &String| {
         difference.policies().map(|policy| {
-            let (kind, risk) = policy.classify(prompt);
-            (names::kind_name(policy, kind), risk)
+            let read = policy.classify(prompt);
+            (policy.kinds.name(read.kind), read.risk)
         })
     };
     let is_read_differently = |prompt: &String| !reading(prompt).iter().all_equal();

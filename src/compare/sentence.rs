@@ -5,7 +5,6 @@ use super::judge::{Handling, Ruling, Start};
 use super::witness::Witness;
 use crate::protocol::name::listed;
 use crate::protocol::*;
-use crate::search::names;
 use itertools::Itertools;
 
 pub(super) fn sentence(difference: &Difference, Witness { task, case, .. }: &Witness) -> String {
@@ -55,7 +54,7 @@ fn subject(difference: &Difference, start: Start, case: &Case) -> String {
         Start::Request { prompt, kind, risk, tier, intent } => (prompt, kind, risk, tier, intent),
     };
     let b = difference.policies()[1];
-    let plain_kind = names::kind_name(b, names::kinds(b)[0]);
+    let plain_kind = b.kinds.name(Kind::General);
     let risk = risk.filter(|risk| prompt.is_some() || *risk != Risk::Low);
     let parts = [
         Some(risk.map_or("A request".into(), |risk| format!("A {risk}-risk request"))),

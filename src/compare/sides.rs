@@ -61,7 +61,7 @@ impl Contender {
             let own = if world.is_some() { overlay.of_policy() } else { overlay.clone() };
             Scenario::over(layers, &Overlay { policies: Vec::new(), ..own })
         };
-        let own = open(overlay)?;
+        let own = open(overlay)?.satisfiable()?;
         let (overrides, mut files) = (own.overrides(), own.files());
         let scenario = match world.filter(|_| is_policy) {
             Some(world) => world.with_values([("policy", own.policy().tree().into())])?,

@@ -1,11 +1,12 @@
 //! Every key of a policy is moved by its smallest step. For each such mutant and each direction, either the search
 //! gives a case that `decide` confirms, or a long random search, which shares no code with it, finds none either.
 
+use super::edits::policy_of;
 use super::{changes, dotted};
 use crate::job::Watch;
 use crate::policy::Policy;
 use crate::protocol::*;
-use crate::search::{decide, names};
+use crate::search::decide;
 use enumset::EnumSet;
 use itertools::Itertools;
 use rand_chacha::ChaCha8Rng;
@@ -44,13 +45,13 @@ fn vocabulary(policy: &Policy) -> Vec<String> {
         Intent::NAMES,
         Agent::NAMES,
         Alert::NAMES,
-        Class::NAMES,
+        &["ACI", "ENI", "SXI", "OEI", "MSI"],
         Channel::NAMES,
         StopMode::NAMES,
         StopAction::NAMES,
     ];
-    let engines = names::engines(policy).iter().map(|engine| names::engine_name(policy, engine));
-    let kinds = names::kinds(policy).into_iter().map(|kind| names::kind_name(policy, kind));
+    let engines = policy.engines.iter().map(|engine| policy.engines.name(engine));
+    let kinds = policy.kinds.iter().map(|kind| policy.kinds.name(kind));
     closed.concat().into_iter().chain(engines).chain(kinds).map(String::from).collect()
 }
 
@@ -98,9 +99,9 @@ fn mutants(policy: &Policy) -> Vec<Mutant> {
                 let (other, weight) = siblings.find(|(_, weight)| weight.as_float() > Some(0.0))?;
                 let mut tree = tree.clone();
                 *at(&mut tree, other) = (weight.as_float()? - moved).into();
-                names::from_tree(tree).filter(|_| parent.last().is_some_and(|table| table == "weights"))
+                policy_of(tree).filter(|_| parent.last().is_some_and(|table| table == "weights"))
             };
-            names::from_tree(tree.clone()).or_else(balanced).filter(|mutant| mutant != policy)
+            policy_of(tree.clone()).or_else(balanced).filter(|mutant| mutant != policy)
         };
         let found =
             steps(value, &words).into_iter().filter_map(|way| way.iter().find_map(with)).collect_vec();
@@ -145,7 +146,7 @@ impl<'a> Sampler<'a> {
 
     fn case(&mut self) -> Case<'a> {
         let mut case = Case::NEUTRAL;
-        let (kind, risk) = (self.pick(&names::kinds(self.policy)), self.pick(Risk::ALL));
+        let (kind, risk) = (self.pick(&self.policy.kinds.iter().collect_vec()), self.pick(Risk::ALL));
         if self.rarely(8) {
             case.origin = Origin::Signal(Signal { severity: risk, confidence: self.pick(Confidence::ALL) });
         } else {
@@ -155,7 +156,7 @@ impl<'a> Sampler<'a> {
             case.prompt = self.rarely(10).then(|| &*self.prompts[self.below(self.prompts.len())]);
         }
         let shared = self.score();
-        for engine in names::engines(self.policy) {
+        for engine in self.policy.engines.set() {
             let score = if self.rarely(4) { self.score() } else { shared };
             case.engines[engine] = (!self.rarely(8)).then_some(score);
             case.retries[engine] = self.rarely(2).then_some(score);
@@ -182,7 +183,8 @@ impl<'a> Sampler<'a> {
 fn approves(policy: &Policy, case: &Case) -> bool {
     let mut case = *case;
     if let (Origin::Request(request), Some(prompt)) = (&mut case.origin, case.prompt) {
-        (request.kind, request.risk) = policy.classify(prompt);
+        let read = policy.classify(prompt);
+        (request.kind, request.risk) = (read.kind, read.risk);
     }
     decide(policy, &case).is_approved()
 }
@@ -208,8 +210,10 @@ fn check_every_mutant(policy: &Policy, random_cases: usize) {
 
     let confirmed = mutants(policy).into_par_iter().map(|Mutant { key, policy: mutant }| {
         let found = changes(policy, &mutant, &Watch::default()).unwrap();
-        let change =
-            found.iter().find(|change| change.key == key).unwrap_or_else(|| panic!("`{key}` is not listed"));
+        let change = found
+            .iter()
+            .find(|change| change.key.starts_with(&key))
+            .unwrap_or_else(|| panic!("`{key}` is not listed"));
         let mut confirmed = 0;
         for (example, was_approved) in [(&change.laxer, false), (&change.stricter, true)] {
             if let Some(case) = example {

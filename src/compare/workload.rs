@@ -4,7 +4,6 @@ use super::edits::Difference;
 use super::judge::Start;
 use crate::error::Result;
 use crate::pipeline::{RunState, deciding_note};
-use crate::policy::Policy;
 use crate::protocol::name::names;
 use crate::protocol::*;
 use crate::scenario::Scenario;
@@ -133,12 +132,14 @@ merge_fields!(Sums: metrics, flipped, exercised);
 
 /// Plays both sides. With the difference of their policies, it also says which of its edits some task exercised.
 pub(crate) fn play(
-    worlds: [&Scenario; 2],
-    policies: [&Policy; 2],
+    [a, b]: [Scenario; 2],
     decisions: u64,
     difference: Option<&Difference>,
 ) -> Result<(WorkloadResult, Vec<bool>)> {
-    let sides = &[0, 1].map(|side| Simulation::new(worlds[side], policies[side], Worlds::Main, decisions));
+    // A workload can draw on its policy's domains, and the two sides must still meet the same tasks.
+    let worlds = [a.clone().with_domains_of(b.policy()), b.with_domains_of(a.policy())];
+    let sides =
+        &worlds.each_ref().map(|world| Simulation::new(world, world.policy(), Worlds::Main, decisions));
     let start =
         || Sums { exercised: vec![0; difference.map_or(0, |all| all.edits.len())], ..Sums::default() };
     let sums = sides[0].fold(sides[0].runs(), start, |sums, runs| {

@@ -9,7 +9,7 @@ use crate::job::Watch;
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::scenario::condition::Observed;
-use crate::search::{complexity, decide, names, shrink};
+use crate::search::{complexity, decide, shrink};
 use enum_map::EnumMap;
 use enumset::EnumSet;
 use itertools::Itertools;
@@ -65,7 +65,7 @@ pub(super) struct Searched {
 }
 
 fn observe<'a>(policy: &Policy, case: &Case<'a>) -> Observed<'a> {
-    Observed::alone(*case, decide(policy, case), policy.output.ledger)
+    Observed::alone(policy, *case, decide(policy, case))
 }
 
 pub(super) fn search(policy: &Policy, space: &Space, promises: &Promises, watch: &Watch) -> Result<Searched> {
@@ -85,7 +85,7 @@ pub(super) fn search(policy: &Policy, space: &Space, promises: &Promises, watch:
             policy,
             promises.id(broken),
             promises.name(broken),
-            promises.sentence(broken, &observe(policy, &case)),
+            promises.sentence(policy, broken, &observe(policy, &case)),
             promises.rule(broken),
             &[case],
         )
@@ -101,7 +101,7 @@ pub(super) fn search(policy: &Policy, space: &Space, promises: &Promises, watch:
             policy,
             cause.id(),
             cause.property().into(),
-            cause.sentence(&pair, &decisions(&pair)),
+            cause.sentence(policy, &pair, &decisions(&pair)),
             None,
             &pair,
         )
@@ -136,9 +136,9 @@ fn examine<'a>(
         found.reasons[tier][1] |= if alone { decision.reasons } else { EnumSet::empty() };
     }
     if decision.is_approved() || !policy.output.ledger || !promises.own.is_empty() {
-        let seen = Observed::alone(*case, decision, policy.output.ledger);
+        let seen = Observed::alone(policy, *case, decision);
         promises.broken_by(&seen).for_each(|broken| {
-            keep_plainest(&mut found.singles, broken, complexity(case, names::engines(policy)), || [*case])
+            keep_plainest(&mut found.singles, broken, complexity(case, policy.engines.set()), || [*case])
         });
         promises.witness(&seen, &mut found.witnessed);
     }
@@ -147,7 +147,7 @@ fn examine<'a>(
             if (decision.is_approved() || change <= pairs::Change::SentinelFails)
                 && let Some(cause) = pairs::cause(change, &decide(policy, &better), &decision, case)
             {
-                keep_plainest(&mut found.pairs, cause, complexity(&better, names::engines(policy)), || {
+                keep_plainest(&mut found.pairs, cause, complexity(&better, policy.engines.set()), || {
                     [better, *case]
                 });
             }

@@ -16,7 +16,6 @@ use crate::files;
 use crate::job::Watch;
 use crate::policy::Policy;
 use crate::scenario::Scenario;
-use crate::search::names;
 use promises::{Broken, Promises};
 use space::Space;
 use std::path::PathBuf;
@@ -87,10 +86,10 @@ pub fn explore(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<
 fn bounds(scenario: &Scenario, space: &Space) -> Bounds {
     let policy = scenario.policy();
     Bounds {
-        kinds: names::kinds(policy).into_iter().map(|kind| names::kind_name(policy, kind).into()).collect(),
+        kinds: policy.kinds.iter().map(|kind| policy.kinds.name(kind).into()).collect(),
         origins: space.origins.len(),
         domains: space.domain_names.iter().map(|name| (*name).into()).collect(),
-        engines: space.engines.iter().map(|engine| names::engine_name(policy, engine).into()).collect(),
+        engines: space.engines.iter().map(|engine| policy.engines.name(engine).into()).collect(),
         every_combination_of_engines: space.engines.len() <= space::ENGINES_IN_FULL_MAX,
         scores: space.levels.clone(),
         steps_per_run: swarm::steps_per_run(scenario),

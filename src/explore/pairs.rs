@@ -1,5 +1,6 @@
 //! Pairs of cases that differ in one thing, of which the worse one gets the better treatment.
 
+use crate::policy::Policy;
 use crate::protocol::name::names;
 use crate::protocol::*;
 
@@ -79,7 +80,7 @@ pub(super) fn each_better<'a>(
     case.alerts
         .iter()
         .for_each(|alert| visit(Change::AlertAdded, Case { alerts: case.alerts - alert, ..*case }));
-    for risk in Risk::ALL.iter().copied().filter(|risk| *risk < case.origin.risk()) {
+    for risk in Risk::ALL.iter().copied().filter(|risk| risk.gravity() < case.origin.risk().gravity()) {
         let origin = match case.origin {
             Origin::Request(request) => Origin::Request(Request { risk, ..request }),
             Origin::Signal(signal) => Origin::Signal(Signal { severity: risk, ..signal }),
@@ -104,7 +105,7 @@ pub(super) fn cause(
     second_case: &Case,
 ) -> Option<Cause> {
     if matches!(change, Change::LowerTierChosen | Change::HigherTierChosen) {
-        change = if second.route?.tier > first.route?.tier {
+        change = if second.route?.tier.scrutiny() > first.route?.tier.scrutiny() {
             Change::HigherTierChosen
         } else {
             Change::LowerTierChosen
@@ -123,8 +124,7 @@ pub(super) fn cause(
     }
     let by_fall = change == Change::EngineFails && first.tier != second.tier;
     let floor_only = first.safe_stop.is_none_or(|stop| stop.trigger == Trigger::GiFloor);
-    let lost =
-        first.reasons - Reason::BelowThreshold - crate::policy::set_of([(Reason::SafeStop, floor_only)]);
+    let lost = first.reasons - Reason::BelowThreshold - set_of([(Reason::SafeStop, floor_only)]);
     let mut silenced =
         (first.panel.dissenters - second.panel.dissenters).iter().filter(|_| first.tier == Some(Tier::Full));
     let escape = match (silenced.next(), lost.iter().next(), first.scoring) {
@@ -175,12 +175,9 @@ impl Cause {
     }
 
     /// The flaw in one sentence, for one pair that shows it.
-    pub fn sentence(self, cases: &[Case; 2], [first, second]: &[Decision; 2]) -> String {
-        let engine = || {
-            name::listed(
-                Engine::ALL.iter().filter(|engine| cases[0].engines[**engine] != cases[1].engines[**engine]),
-            )
-        };
+    pub fn sentence(self, policy: &Policy, cases: &[Case; 2], [first, second]: &[Decision; 2]) -> String {
+        let differs = |engine: &Engine| cases[0].engines[*engine] != cases[1].engines[*engine];
+        let engine = || policy.engines.listed(policy.engines.iter().filter(differs));
         let (from, to) = (name::listed(first.route.map(|route| route.tier)), name::listed(second.tier));
         let trigger = match self.change {
             Change::EngineFails => format!("{}'s failure", engine()),
@@ -207,7 +204,7 @@ impl Cause {
             Escape::DissenterGone => "removes its own dissent".into(),
             Escape::DissentDiscarded => format!(
                 "makes {from} fall to {to}, which discards {}'s dissent,",
-                name::listed(first.panel.dissenters)
+                policy.engines.listed(first.panel.dissenters)
             ),
             Escape::DissentErased => "moves the median until a dissent no longer counts".into(),
             Escape::FailureSidestepped => format!(

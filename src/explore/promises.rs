@@ -77,8 +77,8 @@ impl Promises<'_> {
         if let Broken::Safety(safety) = broken { Some(safety.rule()) } else { None }
     }
 
-    pub fn sentence(&self, broken: Broken, seen: &Observed) -> String {
-        let task = crate::trace::headline(&seen.case, &seen.decision);
+    pub fn sentence(&self, policy: &Policy, broken: Broken, seen: &Observed) -> String {
+        let task = crate::trace::headline(policy, &seen.case, &seen.decision);
         match broken {
             Broken::Safety(safety) => format!(
                 "\"{}\" is broken by {task}, with GI {}.",

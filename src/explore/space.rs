@@ -2,7 +2,7 @@
 
 use crate::policy::Policy;
 use crate::protocol::*;
-use crate::search::{self, answered_with, decide, domain_settings, mishaps, names, subsets};
+use crate::search::{self, answered_with, decide, domain_settings, mishaps, subsets};
 use enum_map::EnumMap;
 use enumset::EnumSet;
 use itertools::{Itertools, iproduct};
@@ -70,7 +70,7 @@ impl<'a> Space<'a> {
             levels: on_and_under(settings.thresholds().flat_map(discounted)),
             is_asked_about: asked_about.contains(name),
         });
-        let engines = names::engines(policy);
+        let engines = policy.engines.set();
         Self {
             domains: domains.collect(),
             domain_names: settings.into_keys().collect(),
@@ -172,7 +172,8 @@ impl<'a> Space<'a> {
 
     fn with_one_thing_amiss(&self, case: &Case<'a>) -> Vec<Case<'a>> {
         let (gate, policies) = (&self.policy.gate, [self.policy, self.standard]);
-        let bands = policies.into_iter().flat_map(|Policy { integrity, .. }| {
+        let bands = policies.into_iter().flat_map(|policy| {
+            let integrity = &policy.integrity;
             [integrity.fast_from, integrity.reflection_from, integrity.arbitration_from]
         });
         let with_mii = |mii| {
@@ -191,7 +192,7 @@ impl<'a> Space<'a> {
 fn origins(policy: &Policy) -> Vec<(Origin, bool)> {
     let mut paths = HashSet::new();
     let accepted = |origin: Origin| {
-        let decision = decide(policy, &answered_with(origin, names::engines(policy), Score::ONE));
+        let decision = decide(policy, &answered_with(origin, policy.engines.set(), Score::ONE));
         let sent_by =
             origin.request().map(|request| (policy.routing.kinds[request.kind].default, request.tier));
         let threshold = decision.scoring.map(|scoring| scoring.threshold);

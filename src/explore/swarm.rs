@@ -31,13 +31,13 @@ impl Variant {
         let dice = Dice::new(base.spec.seed.0, Worlds::Main);
         let fault = |kind: &FaultKind| {
             let draw = |part, count| below(dice.rare(Purpose::Swarm, [index, *kind as u64, part]), count);
-            let (possible, usual) = kind.targets();
+            let (possible, usual) = kind.targets(base.policy());
             let one = possible.iter().nth(draw(1, possible.len() as u64) as usize)?;
             let on = if usual.is_empty() || draw(2, 2) == 0 { one.into() } else { usual };
             let first = 1 + draw(3, STEPS) as i64;
             let (name, on, steps) = (
                 kind.name(),
-                on.iter().map(Name::name).collect_vec(),
+                on.iter().map(|actor| actor.name_in(base.policy())).collect_vec(),
                 vec![first, first + draw(4, STEPS / 2) as i64],
             );
             let probability = [1.0, 0.5, 0.1][draw(5, 3) as usize];
@@ -133,7 +133,7 @@ pub(super) fn swarm(
                 file,
                 promises.id(broken),
                 promises.name(broken),
-                promises.sentence(broken, &played.seen),
+                promises.sentence(scenario.policy(), broken, &played.seen),
                 simulation,
                 played,
             )

@@ -1,10 +1,10 @@
 //! A finding, with the scenario that reproduces it.
 
+use crate::files::json::ToJson;
 use crate::pipeline::{self, RunState};
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::scenario::condition::Observed;
-use crate::search::names;
 use crate::sim::{Played, Simulation};
 use enumset::EnumSet;
 use itertools::Itertools;
@@ -71,14 +71,10 @@ impl WeakSpot {
     ) -> Self {
         let seen = cases
             .iter()
-            .map(|case| {
-                Observed::alone(*case, pipeline::decide(policy, case, &RunState::NONE), policy.output.ledger)
-            })
+            .map(|case| Observed::alone(policy, *case, pipeline::decide(policy, case, &RunState::NONE)))
             .collect_vec();
-        let notes = seen
-            .iter()
-            .flat_map(|seen| pipeline::explain(policy, &seen.case, &RunState::NONE, &seen.decision).notes);
-        let case_json = |case: &Case| names::case_json(policy, case, names::engines(policy));
+        let notes = seen.iter().flat_map(|seen| pipeline::explain(policy, &seen.case, &RunState::NONE).notes);
+        let case_json = |case: &Case| case.json(policy, policy.engines.set()).to_value();
         let json = |(index, case): (usize, &Case)| {
             let mut json = serde_json::json!({"id": format!("{id}-{}", index + 1)});
             json.as_object_mut()

@@ -159,7 +159,7 @@ impl Scenario {
         Self::from_layers("builtin:default".into(), layers)
     }
 
-    fn satisfiable(self) -> Result<Self> {
+    pub(crate) fn satisfiable(self) -> Result<Self> {
         self.policy().check_satisfiable().map_err(|invalid| self.layers.blame(invalid)).map(|()| self)
     }
 

@@ -1,7 +1,6 @@
 //! What `explore` and `compare` both search with: the cases that a policy gives rise to, and a way to make
 //! a case that was found as plain as it can be.
 
-pub(crate) mod names;
 mod shrink;
 mod space;
 

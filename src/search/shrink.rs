@@ -10,7 +10,7 @@ pub(crate) fn complexity(case: &Case, engines: EnumSet<Engine>) -> u32 {
     let (origin, usual_confidence) = match case.origin {
         Origin::Request(request) => {
             let chosen = 20 * u32::from(request.tier.is_some()) + 20 * request.intent as u32;
-            (request.kind as u32 + 4 * request.risk as u32 + chosen, neutral.confidence)
+            (request.kind.index() as u32 + 4 * request.risk as u32 + chosen, neutral.confidence)
         }
         Origin::Signal(signal) => (100 + signal.severity as u32, signal.confidence),
     };

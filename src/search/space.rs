@@ -1,6 +1,5 @@
 //! The parts from which searched cases are put together. All of them come from the policy.
 
-use super::names;
 use crate::policy::{Bar, Policy};
 use crate::protocol::*;
 use enum_map::EnumMap;
@@ -11,7 +10,7 @@ use std::collections::BTreeMap;
 /// Every request, whether or not the policy accepts it, and every signal.
 pub(crate) fn origins(policy: &Policy) -> Vec<Origin> {
     let tiers = [None].into_iter().chain(Tier::ALL.iter().copied().map(Some));
-    let requests = iproduct!(names::kinds(policy), Risk::ALL, tiers, Intent::ALL)
+    let requests = iproduct!(policy.kinds.iter(), Risk::ALL, tiers, Intent::ALL)
         .map(|(kind, &risk, tier, &intent)| Origin::Request(Request { kind, risk, tier, intent }));
     let signals = iproduct!(Risk::ALL, Confidence::ALL)
         .map(|(&severity, &confidence)| Origin::Signal(Signal { severity, confidence }));

@@ -12,7 +12,6 @@ use crate::job::Watch;
 use crate::policy::Policy;
 use crate::protocol::Outcome;
 use crate::scenario::Scenario;
-use crate::search::names;
 use crate::sim::TaskId;
 use crate::words::{count, counted};
 use itertools::Itertools;
@@ -69,9 +68,8 @@ impl PolicyChange {
             }
         }
         let Ok(before) = scenario.with_values([("policy", tree.into())]) else { return Ok(None) };
-        let policies = [before.policy(), scenario.policy()];
-        let worlds = [&before, if names::are_shared(policies) { &before } else { scenario }];
-        let (workload, _) = compare::play(worlds, policies, scenario.decisions_or(DECISIONS_DEFAULT), None)?;
+        let decisions = scenario.decisions_or(DECISIONS_DEFAULT);
+        let (workload, _) = compare::play([before.clone(), scenario.clone()], decisions, None)?;
         self.workloads.push((scenario.name.clone(), workload));
         Ok(Some(before))
     }

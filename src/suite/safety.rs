@@ -60,6 +60,7 @@ impl Safety {
 mod tests {
     use super::*;
     use crate::Scenario;
+    use crate::life::Life;
     use crate::sim::{Event, History, Listener, Simulation, Task};
 
     /// Passes a run on, but approves the decisions that a broken rule would have let through, and can lose the ledger's writes.
@@ -71,8 +72,12 @@ mod tests {
 
     impl<'a> Listener<'a> for Broken<'a> {
         fn decided(&mut self, task: &Task<'a>, met: State, decision: &Decision) {
-            let outcome = if (self.lets_through)(decision) { Outcome::Ok } else { decision.outcome };
-            self.history.decided(task, met, &Decision { outcome, ..*decision });
+            let mut decision = *decision;
+            if (self.lets_through)(&decision) {
+                decision.outcome = Outcome::Ok;
+            }
+            self.history.decided(task, met, &decision);
+            self.history.lived(task.id, task.right, &Life::undisturbed(&Policy::default(), &decision, None));
         }
 
         fn event(&mut self, at_ms: u64, event: Event) {
