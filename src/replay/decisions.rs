@@ -7,14 +7,13 @@ use super::formats::REPLIES;
 use super::gather::{Gathered, Gatherer};
 use super::intake::{Content, FoundFile, Intake, recognise};
 use super::map::LogMap;
-use super::own::what_if::unrecorded;
+use super::own::what_if::decide_again;
 use super::own::{Entry, Ledger, OwnLedgers};
 use super::source::Source;
 use super::survey::{LoggedDecision, Survey, UnderPolicy};
 use super::terms::Terms;
 use crate::error::{Error, Result};
 use crate::job::Watch;
-use crate::pipeline;
 use crate::policy::Policy;
 use crate::scenario::Overlay;
 use std::path::Path;
@@ -75,7 +74,7 @@ pub(crate) fn decisions(
 fn own_decisions(ledger: &Ledger, policy: &Policy, watch: &Watch) -> Result<LoggedDecisions> {
     let row = |record, entry: &Entry| {
         let Entry::Decided(decided) = entry else { return None };
-        let again = pipeline::decide(policy, decided.case, &decided.met);
+        let again = decide_again(&ledger.context.as_ref().ok()?.policy, policy, decided).ok();
         (!decided.is_rerun).then(|| LoggedDecision {
             time_ms: decided.at_ms.map(|at_ms| crate::trace::timestamp(at_ms).as_millisecond()),
             record,
@@ -85,9 +84,7 @@ fn own_decisions(ledger: &Ledger, policy: &Policy, watch: &Watch) -> Result<Logg
             gi: decided.decision.gi(),
             approved: Some(decided.decision.is_approved()),
             truth: decided.truth,
-            under_policy: unrecorded(decided.decision, &again)
-                .is_none()
-                .then_some(UnderPolicy { tier: again.tier, ok_up_to: again.ok_up_to }),
+            under_policy: again.map(|(_, again)| UnderPolicy { tier: again.tier, ok_up_to: again.ok_up_to }),
         })
     };
     let mut rows = Vec::new();

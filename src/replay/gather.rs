@@ -185,7 +185,7 @@ impl Gatherer<'_> {
             return self.add_log(file, &map);
         }
         if file.is_named {
-            return Err(match (misfit, map::starter_map(&sample, matches!(content, Content::Table)), content) {
+            return Err(match (misfit, map::starter_map(&sample, matches!(content, Content::Table), &self.terms.policy), content) {
                 (Some(misfit), ..) => misfit,
                 (None, Some(starter), _) => Error::new("this log is in no format that dvasim knows, so it needs a map of its fields")
                     .fix("save the starter map as map.toml, check its guesses, and run again with --map map.toml")

@@ -1,8 +1,7 @@
 //! Everything that should have kept a decision from being approved with no human.
 
 use super::{Auditor, Lack};
-use crate::pipeline::{engines, gate, integrity, review, safe_stop};
-use crate::protocol::name::listed;
+use crate::pipeline::{Trail, engines, gate, integrity, review, safe_stop};
 use crate::protocol::*;
 use crate::replay::finding::{Damage::Mismatch, Direction::Laxer, Finding};
 use enumset::EnumSet;
@@ -57,7 +56,7 @@ impl Auditor<'_> {
             Reason::Sentinel => self.given(None, Lack::Sentinels),
             Reason::Unverified | Reason::EngineFailed => {
                 let answered = claims.engines.filter(|_| grounds.absences.contains(reason))?.listed;
-                Some(format!("only {} answered", listed(answered)))
+                Some(format!("only {} answered", policy.engines.listed(answered)))
             }
             Reason::Downgraded => (fall? == (Tier::Full, Tier::One) && policy.hardening.review_downgrade)
                 .then(|| "it fell from FULL to ONE".into()),
@@ -132,7 +131,7 @@ impl Auditor<'_> {
         let (policy, claims) = (self.policy, self.claims);
         let by_scores = self.answers().map(|answers| {
             let Panel { counted, dissenters, .. } = answers.panel;
-            engines::consensus_met(&policy.consensus, answers.tier, counted, counted - dissenters)
+            engines::consensus_met(&policy.consensus, answers.attendance.tier, counted, counted - dissenters)
         });
         let facts = by_scores.or(claims.consensus_met).zip(claims.effective_tier());
         let (met, tier) = self.given(facts, Lack::Consensus)?;
@@ -146,12 +145,14 @@ impl Auditor<'_> {
     fn attendance(&mut self) -> Option<EnumSet<Reason>> {
         let (tier, answerers) =
             self.given(self.claims.effective_tier().zip(self.claims.engines), Lack::Attendance)?;
-        let found = engines::attendance(self.policy, tier, answerers.listed | answerers.unlisted);
-        let least = engines::attendance(self.policy, tier, answerers.listed);
+        let mut trail = Trail::unobserved();
+        let found = engines::attendance(self.policy, tier, answerers.listed | answerers.unlisted, &mut trail);
+        let least = engines::attendance(self.policy, tier, answerers.listed, &mut Trail::unobserved());
         if (least.tier, least.blocked) != (found.tier, found.blocked) {
             self.found.lacks |= Lack::Attendance;
         }
-        let expected = |what: &str| format!("{what}, as only {} answered", listed(answerers.listed));
+        let expected =
+            |what: &str| format!("{what}, as only {} answered", self.policy.engines.listed(answerers.listed));
         self.breach(if found.blocked {
             Finding::breach(Outcome::Blocked, Rule::E4, Laxer, expected("a block at HIVE"), UNREVIEWED)
         } else if found.tier != tier {
@@ -162,7 +163,7 @@ impl Auditor<'_> {
                 expected("a fall to ONE"),
                 format!("approved at {tier}"),
             )
-        } else if found.counted.is_empty() && found.reasons.is_empty() {
+        } else if found.counted.is_empty() && trail.reasons.is_empty() {
             Finding::breach(
                 Outcome::Error,
                 Rule::E0,
@@ -171,7 +172,7 @@ impl Auditor<'_> {
                 UNREVIEWED,
             )
         } else {
-            return Some(found.reasons);
+            return Some(trail.reasons);
         });
         None
     }

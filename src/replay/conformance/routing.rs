@@ -11,14 +11,15 @@ impl Auditor<'_> {
         let Claims { kind, risk, asked, routed, refused, .. } = *self.claims;
         let (kind, routed) =
             self.given(kind.zip(routed.or(asked.flatten().filter(|_| refused))), Lack::Routing)?;
+        let kind_name = self.policy.kinds.name(kind);
         let allowed = routing::allowed_tiers(self.policy, kind);
         if !allowed.contains(routed) && !refused {
-            let direction = Direction::of(routed, allowed.iter().next()?);
+            let direction = Direction::of(routed.scrutiny(), allowed.iter().map(Tier::scrutiny).min()?);
             self.breach(Finding::breach(
                 Reason::TierNotAllowed,
                 Rule::R3,
                 direction,
-                format!("{} for {kind}", listed(allowed)),
+                format!("{} for {kind_name}", listed(allowed)),
                 routed,
             ));
             return None;
@@ -43,7 +44,7 @@ impl Auditor<'_> {
                         Reason::TierNotAllowed,
                         rule,
                         direction,
-                        format!("a refusal of {} for {kind}", tier?),
+                        format!("a refusal of {} for {kind_name}", tier?),
                         routed,
                     )
                     .by_ruling(true),
@@ -56,8 +57,8 @@ impl Auditor<'_> {
                 self.breach(Finding::breach(
                     Mismatch,
                     rule,
-                    Direction::of(routed, expected),
-                    format!("{expected} for {kind} at {risk} risk"),
+                    Direction::of(routed.scrutiny(), expected.scrutiny()),
+                    format!("{expected} for {kind_name} at {risk} risk"),
                     routed,
                 ));
             }

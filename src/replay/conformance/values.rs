@@ -1,7 +1,7 @@
 //! Values that a record states and the rules also give: its threshold, its GI and its channels.
 
 use super::{Answerers, Auditor, Lack};
-use crate::pipeline::{agents, engines, gate, output};
+use crate::pipeline::{Trail, agents, engines, gate, output};
 use crate::protocol::name::listed;
 use crate::protocol::*;
 use crate::replay::finding::{Damage::Mismatch, Direction, Direction::Laxer, Finding};
@@ -11,12 +11,12 @@ impl Auditor<'_> {
     /// The laxest and the strictest limits that the record allows.
     pub(super) fn limits(&self, tier: Tier) -> [gate::Limits; 2] {
         let (policy, claims) = (self.policy, self.claims);
-        let all = EnumSet::all();
+        let all = policy.engines.set();
         let without_primary = all - policy.tiers[tier].engines.primary();
         let answered =
             claims.engines.map_or([without_primary, all], |engines| [engines.listed | engines.unlisted; 2]);
         answered.map(|answered| {
-            let found = engines::attendance(policy, tier, answered);
+            let found = engines::attendance(policy, tier, answered, &mut Trail::unobserved());
             let domain = claims.domain.as_ref().and_then(Option::as_deref);
             let mut limits = gate::Limits::new(
                 policy,
@@ -37,7 +37,14 @@ impl Auditor<'_> {
         let Answerers { listed, unlisted } = claims.engines?;
         let is_whole = roster.is_disjoint(unlisted - listed)
             && (roster & listed).iter().all(|engine| scores[engine].is_some());
-        is_whole.then(|| engines::consult(self.policy, tier, &Case { engines: scores, ..Case::NEUTRAL }))
+        is_whole.then(|| {
+            engines::consult(
+                self.policy,
+                tier,
+                &Case { engines: scores, ..Case::NEUTRAL },
+                &mut Trail::unobserved(),
+            )
+        })
     }
 
     /// What a record says of the rules themselves, whatever it decided.

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::files::json::{Object, Plain};
-use crate::protocol::Engine;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
@@ -17,7 +16,7 @@ pub(super) const FORMAT: CodedFormat = CodedFormat {
         record.get("source").is_some_and(|source| source == "memt_router")
             || has_keys(record, &["attestation_hash", "task_id"])
     },
-    read: |text, _| first(text, convert),
+    read: |text, policy| first(text, |stored, _| convert(stored, policy)),
 };
 
 #[derive(Deserialize)]
@@ -34,22 +33,18 @@ struct Attestation<'a> {
     timestamp: &'a str,
 }
 
-fn convert<'a>(stored: Attestation<'a>, _: &str) -> ForeignRecord<'a> {
+fn convert<'a>(stored: Attestation<'a>, policy: &Policy) -> ForeignRecord<'a> {
     let time_ms = iso_ms(stored.timestamp);
     let claims = (|| -> crate::Result<_> {
         let outcome = LoggedOutcome::parse(stored.decision)?;
         Ok(Claims {
-            kind: Some(stored.kind.parse()?),
+            kind: Some(policy.kinds.parse(stored.kind)?),
             risk: Some(stored.risk.parse()?),
             routed: Some(stored.dva_tier.parse()?),
             gi: Some(stored.gi_score.1),
             outcome: Some(outcome),
             released: outcome == LoggedOutcome::APPROVED,
-            // The broker never lists echo.
-            engines: Some(Answerers {
-                listed: engine_set(stored.engines.iter().map(ListedEngine::name)),
-                unlisted: Engine::Echo.into(),
-            }),
+            engines: Some(answerers(policy, stored.engines.iter().map(ListedEngine::name))),
             ..Claims::default()
         })
     })();

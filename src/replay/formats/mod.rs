@@ -121,12 +121,10 @@ impl ListedEngine<'_> {
     }
 }
 
-/// Names that are no engine of the protocol, such as the code agent's, have no vote.
-fn engine_set<'a>(names: impl IntoIterator<Item = &'a str>) -> enumset::EnumSet<crate::protocol::Engine> {
-    names
-        .into_iter()
-        .filter_map(crate::protocol::Name::find)
-        .fold(enumset::EnumSet::empty(), |set, engine: crate::protocol::Engine| set | engine)
+/// The engines that the broker lists as having answered. It never lists echo, and the code agent has no vote.
+fn answerers<'a>(policy: &Policy, names: impl IntoIterator<Item = &'a str>) -> Answerers {
+    let listed = names.into_iter().filter_map(|name| policy.engines.find(name)).collect();
+    Answerers { listed, unlisted: policy.engines.find("echo").into_iter().collect() }
 }
 
 #[derive(Default, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::pipeline::review;
-use crate::protocol::{Engine, Intent, Kind, Name, Outcome, Risk, Rule, Tier, domain_name};
+use crate::protocol::{Engine, Intent, Outcome, Risk, Rule, Tier, domain_name};
 use crate::replay::finding::{Damage::Mismatch, Direction};
 use enum_map::EnumMap;
 
@@ -25,7 +25,7 @@ struct Exchange<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Asked {
-    kind: Option<Kind>,
+    kind: Option<String>,
     risk: Option<Risk>,
     dva_tier: Option<Tier>,
     intent: Option<Intent>,
@@ -42,7 +42,7 @@ struct Answered<'a> {
     task_id: Option<Cow<'a, str>>,
     status: Option<StatedOutcome>,
     decision: Option<StatedOutcome>,
-    kind: Option<Kind>,
+    kind: Option<String>,
     risk: Option<Risk>,
     dva_tier: Option<Tier>,
     routed_tier: Option<Tier>,
@@ -64,9 +64,11 @@ fn engine_name(entry: &Value) -> Option<&str> {
         .or_else(|| ["id", "engine", "engine_id", "engineId"].iter().find_map(|key| entry[key].as_str()))
 }
 
-fn scores(entries: &[Value]) -> EnumMap<Engine, Option<Score>> {
+fn scores(entries: &[Value], policy: &Policy) -> EnumMap<Engine, Option<Score>> {
     EnumMap::from_fn(|engine| {
-        let entry = entries.iter().find(|entry| engine_name(entry).and_then(Engine::find) == Some(engine))?;
+        let entry = entries
+            .iter()
+            .find(|entry| engine_name(entry).and_then(|name| policy.engines.find(name)) == Some(engine))?;
         Score::new(entry["score"].as_f64()?).ok()
     })
 }
@@ -101,20 +103,24 @@ fn convert<'a>(
             matches!(status.0, LoggedOutcome::Rejected | LoggedOutcome::Decided(Outcome::Refused))
         });
     let mut findings = Vec::new();
-    if let Some((asked, used)) = request.kind.zip(response.kind).filter(|(asked, used)| asked != used) {
+    let [asked_kind, used_kind] = [&request.kind, &response.kind].map(|name| {
+        let kind = policy.kinds.parse(name.as_ref()?);
+        kind.map_err(|error| findings.push(Finding::bad_value(error.cause()))).ok()
+    });
+    if let Some((asked, used)) = asked_kind.zip(used_kind).filter(|(asked, used)| asked != used) {
         findings.push(Finding::breach(
             Mismatch,
             Rule::R1,
             Direction::Neither,
-            format!("the request's kind {asked}"),
-            used,
+            format!("the request's kind {}", policy.kinds.name(asked)),
+            policy.kinds.name(used),
         ));
     }
     if let Some((asked, used)) = request.risk.zip(response.risk).filter(|(asked, used)| asked != used) {
         findings.push(Finding::breach(
             Mismatch,
             Rule::R1,
-            Direction::of(used, asked),
+            Direction::of(used.gravity(), asked.gravity()),
             format!("the request's risk {asked}"),
             used,
         ));
@@ -147,9 +153,8 @@ fn convert<'a>(
         ));
     }
     let entries = response.engines.as_deref().filter(|_| response.gi_score.is_some());
-    let names = entries.map(|entries| engine_set(entries.iter().filter_map(engine_name)));
     let claims = Claims {
-        kind: response.kind.or(request.kind),
+        kind: used_kind.or(asked_kind),
         risk: response.risk.or(request.risk),
         asked: Some(request.dva_tier),
         routed: response.routed_tier.or(response.dva_tier),
@@ -160,8 +165,8 @@ fn convert<'a>(
         outcome: status.map(|status| status.0).or(declined.then_some(LoggedOutcome::Rejected)),
         released,
         refused: declined && response.dva_tier.is_none(),
-        engines: names.map(|listed| Answerers { listed, unlisted: Engine::Echo.into() }),
-        scores: entries.map(scores),
+        engines: entries.map(|entries| answerers(policy, entries.iter().filter_map(engine_name))),
+        scores: entries.map(|entries| scores(entries, policy)),
         threshold: response.gi_threshold,
         consensus_required: response.require_consensus.filter(|_| response.gi_score.is_some()),
         ..Claims::default()

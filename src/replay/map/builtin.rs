@@ -3,7 +3,6 @@
 use super::LogMap;
 use crate::layers::Document;
 use crate::policy::Policy;
-use crate::protocol::{Engine, Name};
 use serde::Deserialize;
 use serde_json::Value;
 use std::sync::LazyLock;
@@ -40,16 +39,16 @@ pub(crate) fn of_record(record: &Value) -> Option<&'static LogMap> {
 }
 
 /// The map of our own CSV and Parquet exports, if these are their columns.
-pub(crate) fn of_table(columns: &[String], _policy: &Policy) -> Option<LogMap> {
+pub(crate) fn of_table(columns: &[String], policy: &Policy) -> Option<LogMap> {
     static EXPORT: LazyLock<(LogMap, Vec<Vec<String>>)> =
         LazyLock::new(|| parse(include_str!("builtin/dvasim_export.toml")));
     let (map, lists) = &*EXPORT;
     let mut map =
         lists.iter().any(|keys| keys.iter().all(|key| columns.contains(key))).then(|| map.clone())?;
     // Each engine's score is in a column of its own name.
-    for engine in Engine::NAMES.iter().filter(|name| columns.iter().any(|column| column == *name)) {
-        let column = map.add_column((*engine).into(), false).ok()?;
-        map.scores.push(((*engine).into(), column));
+    for name in columns.iter().filter(|name| policy.engines.find(name).is_some()) {
+        let column = map.add_column(name.clone(), false).ok()?;
+        map.scores.push((name.clone(), column));
     }
     Some(map)
 }

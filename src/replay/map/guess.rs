@@ -1,7 +1,7 @@
 //! Guesses at what a log's columns and words mean, from their names and their first values.
 
 use super::LogField;
-use crate::protocol::{Intent, Kind, Name, Risk, Tier};
+use crate::protocol::{Intent, Kind, Listed, Name, Risk, Tier};
 use crate::replay::survey::LoggedOutcome;
 use crate::replay::times::{Clock, DateOrder};
 use crate::table::SampleColumn;
@@ -83,7 +83,10 @@ pub(super) fn our_word(field: LogField, theirs: &str) -> Option<&'static str> {
         },
         LogField::Risk => among::<Risk>(theirs).or_else(|| by_stem(theirs, &RISK_STEMS)),
         LogField::Tier => among::<Tier>(theirs),
-        LogField::Kind => among::<Kind>(theirs),
+        LogField::Kind => Kind::PROTOCOL
+            .iter()
+            .copied()
+            .find(|kind| words(kind) == words(theirs) || words(kind).first() == Some(&theirs.to_lowercase())),
         LogField::Intent => among::<Intent>(theirs),
         _ => None,
     }

@@ -15,7 +15,6 @@ use crate::error::{Error, InFile, Result};
 use crate::layers::{Document, Invalid, Layers};
 use crate::policy::Policy;
 use crate::protocol::name::names;
-use crate::protocol::{Engine, Name};
 use crate::table::{Scale, Selector};
 use enum_map::EnumMap;
 use jiff::tz::TimeZone;
@@ -140,7 +139,7 @@ impl LogMap {
             }
         }
         for (engine, name) in file.scores {
-            let column = Engine::parse(&engine).and_then(|_| map.add_column(name, true));
+            let column = policy.engines.parse(&engine).and_then(|_| map.add_column(name, true));
             map.scores.push((engine.clone(), column.map_err(at(format!("scores.{engine}")))?));
         }
         for (field, value) in file.constants {

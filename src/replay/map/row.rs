@@ -42,20 +42,20 @@ impl LogMap {
     }
 
     /// Fails unless the word is one of ours for this field. An empty one means "not stated".
-    pub(super) fn check_word(&self, field: LogField, word: &str, _policy: &Policy) -> Result<()> {
+    pub(super) fn check_word(&self, field: LogField, word: &str, policy: &Policy) -> Result<()> {
         match field {
             _ if word.is_empty() => Ok(()),
             LogField::Id | LogField::Domain | LogField::Reviewer | LogField::Correct | LogField::Mock => {
                 Ok(())
             }
             LogField::Time => self.time_ms(word).map(drop),
-            LogField::Kind => Kind::parse(word).map(drop),
+            LogField::Kind => policy.kinds.parse(word).map(drop),
             LogField::Risk => Risk::parse(word).map(drop),
             LogField::Intent => Intent::parse(word).map(drop),
             LogField::Tier | LogField::RoutedTier => Tier::parse(word).map(drop),
             LogField::Gi | LogField::Threshold | LogField::Mii => self.share(word).map(drop),
             LogField::Decision => LoggedOutcome::parse(word).map(drop),
-            LogField::Engines => Engine::parse(word).map(drop),
+            LogField::Engines => policy.engines.parse(word).map(drop),
             LogField::Consensus | LogField::Released => yes_or_no(word).map(drop),
             LogField::Human => verdict(word).map(drop),
             LogField::Channels => Channel::parse(word).map(drop),
@@ -195,18 +195,19 @@ impl<'a, 't> MappedRow<'a, 't> {
     }
 
     fn engines(&mut self) -> (Option<Answerers>, Option<EnumMap<Engine, Option<Score>>>) {
+        let engines = &self.policy.engines;
         // The code agent may be listed, and has no vote.
         let voter = |name: &str| {
-            if name.eq_ignore_ascii_case("codex") { Ok(None) } else { Engine::parse(name).map(Some) }
+            if name.eq_ignore_ascii_case("codex") { Ok(None) } else { engines.parse(name).map(Some) }
         };
         let listed = self.set(LogField::Engines, voter).map(Answerers::exactly);
         let Some(stated) = self.scores().filter(|scores| scores.iter().any(Option::is_some)) else {
             return (listed, None);
         };
         let (mut scores, mut by_scores) =
-            (EnumMap::default(), Answerers { listed: EnumSet::empty(), unlisted: EnumSet::all() });
+            (EnumMap::default(), Answerers { listed: EnumSet::empty(), unlisted: engines.set() });
         for ((name, _), score) in self.map.scores.iter().zip(stated) {
-            let Some(engine) = Engine::find(name) else { continue };
+            let Some(engine) = engines.find(name) else { continue };
             scores[engine] = score.map(Score::clamped);
             by_scores.unlisted.remove(engine);
             by_scores.listed.extend(score.map(|_| engine));
@@ -257,9 +258,9 @@ impl<'a, 't> MappedRow<'a, 't> {
         }
         let (tier, (engines, scores)) = (self.get(LogField::Tier, Tier::parse), self.engines());
         let domain = self.text(LogField::Domain).map(|domain| domain_name(&domain));
-        let _ = self.policy;
+        let kinds = &self.policy.kinds;
         Claims {
-            kind: self.get(LogField::Kind, Kind::parse),
+            kind: self.get(LogField::Kind, |name| kinds.parse(name)),
             risk: self.get(LogField::Risk, Risk::parse),
             routed: self.get(LogField::RoutedTier, Tier::parse).or(tier),
             tier,

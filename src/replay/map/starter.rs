@@ -1,7 +1,8 @@
 //! A first map for a log, made of guesses for its owner to check.
 
 use super::{LogField, guess};
-use crate::protocol::{Intent, Kind, Name, Outcome, Risk, Tier};
+use crate::policy::Policy;
+use crate::protocol::{Intent, Name, Outcome, Risk, Tier};
 use crate::table::{Sample, SampleColumn};
 use itertools::Itertools;
 
@@ -27,7 +28,7 @@ fn quoted(text: &str) -> String {
 }
 
 /// `None` if a file that is not plainly a table shows no sign of being a log either.
-pub(crate) fn starter_map(sample: &Sample, is_table: bool) -> Option<String> {
+pub(crate) fn starter_map(sample: &Sample, is_table: bool, policy: &Policy) -> Option<String> {
     let guessed = guess::fields(&sample.columns);
     let column_of = |wanted| guessed.iter().find(|(field, _)| *field == wanted).map(|(_, column)| *column);
     if sample.columns.len() < 2
@@ -62,15 +63,15 @@ pub(crate) fn starter_map(sample: &Sample, is_table: bool) -> Option<String> {
     let unused = unused.take(COLUMNS_LISTED_MAX).map(|column| quoted(&column.name)).join(", ");
     lines.extend((!unused.is_empty()).then(|| format!("# The log also has: {unused}")));
     for (field, column) in &guessed {
-        lines.extend(word_table(*field, column));
+        lines.extend(word_table(*field, column, policy));
     }
     Some(lines.join("\n") + "\n")
 }
 
 /// The log's words that are not ours already. One with no guess is left as a comment, and so will be a finding.
-fn word_table(field: LogField, column: &SampleColumn) -> Vec<String> {
+fn word_table(field: LogField, column: &SampleColumn, policy: &Policy) -> Vec<String> {
     let ours = match field {
-        LogField::Kind => Kind::NAMES.to_vec(),
+        LogField::Kind => policy.kinds.iter().map(|kind| policy.kinds.name(kind)).collect(),
         LogField::Risk => Risk::NAMES.to_vec(),
         LogField::Intent => Intent::NAMES.to_vec(),
         LogField::Tier => Tier::NAMES.to_vec(),

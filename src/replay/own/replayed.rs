@@ -4,7 +4,7 @@
 use super::what_if::{self, Redecided, WhatIf};
 use super::{Context, Decided, Entry, Ledger};
 use crate::error::Result;
-use crate::files::json::{Fields, Object, ToJson};
+use crate::files::json::ToJson;
 use crate::job::Watch;
 use crate::ledger::line::Hash;
 use crate::pipeline::{self, Note};
@@ -185,9 +185,9 @@ fn observe(record: u64, decided: &Decided, keeps_id: bool) -> Observation {
 fn show(policy: &Policy, decided: &Decided) -> ShownDecision {
     let Decided { case, met, decision, .. } = decided;
     ShownDecision {
-        headline: format!("{}: {}", decided.id_text(), crate::trace::headline(case, decision)),
-        case: case.json(decision.panel.asked).to_value(),
-        result: Fields(|object: &mut Object| decision.write_fields(object, None)).to_value(),
-        notes: pipeline::explain(policy, case, met, decision).notes,
+        headline: format!("{}: {}", decided.id_text(), crate::trace::headline(policy, case, decision)),
+        case: case.json(policy, decision.panel.asked).to_value(),
+        result: decision.to_json(policy, None),
+        notes: pipeline::explain(policy, case, met).notes,
     }
 }

@@ -5,6 +5,7 @@ use crate::pipeline;
 use crate::policy::{Override, Policy};
 use crate::protocol::*;
 use crate::replay::finding::Direction;
+use enum_map::EnumMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -51,43 +52,80 @@ pub(super) struct Redecided {
     halt_differs: bool,
 }
 
-/// What a new decision needs that the recorded one never asked for.
-pub(crate) fn unrecorded(old: &Decision, new: &Decision) -> Option<(Rule, String)> {
-    let unasked = new.panel.asked - old.panel.asked;
-    if !unasked.is_empty() {
-        return Some((Rule::E0, format!("it needs {}, which was never asked", name::listed(unasked))));
+/// The rule under which a new decision needs an answer that the recorded one never asked for.
+/// Both must be of policies with the same engines.
+pub(crate) fn unrecorded(old: &Decision, new: &Decision) -> Option<Rule> {
+    if !new.panel.asked.is_subset(old.panel.asked) {
+        return Some(Rule::E0);
     }
-    (new.flags - old.flags)
-        .contains(Flag::Retried)
-        .then(|| (Rule::E1, "it needs a retry that was never made".into()))
+    (new.flags - old.flags).contains(Flag::Retried).then_some(Rule::E1)
+}
+
+/// A recorded case as another policy knows it, and that policy's decision. The two policies may list their
+/// engines and kinds differently, so those are matched by name. The error says what the record lacks.
+pub(crate) fn decide_again<'a>(
+    recorded: &Policy,
+    other: &Policy,
+    old: &Decided<'a>,
+) -> Result<(Case<'a>, Decision), (Rule, String)> {
+    let (mut case, mut before) = (*old.case, *old.decision);
+    if recorded.engines != other.engines {
+        let seat_before = |engine| {
+            other.engines.set().contains(engine).then(|| recorded.engines.find(other.engines.name(engine)))?
+        };
+        case.engines = EnumMap::from_fn(|engine| old.case.engines[seat_before(engine)?]);
+        case.retries = EnumMap::from_fn(|engine| old.case.retries[seat_before(engine)?]);
+        let was_asked = |engine: &Engine| {
+            seat_before(*engine).is_some_and(|seat| old.decision.panel.asked.contains(seat))
+        };
+        before.panel.asked = other.engines.iter().filter(was_asked).collect();
+    }
+    if let Origin::Request(request) = &mut case.origin {
+        let name = recorded.kinds.name(request.kind);
+        request.kind = other
+            .kinds
+            .find(name)
+            .ok_or_else(|| (Rule::R1, format!("the other policy has no kind {name}")))?;
+    }
+    let new = pipeline::decide(other, &case, &old.met);
+    match unrecorded(&before, &new) {
+        None => Ok((case, new)),
+        Some(Rule::E1) => Err((Rule::E1, "it needs a retry that was never made".into())),
+        Some(rule) => Err((
+            rule,
+            format!(
+                "it needs {}, which was never asked",
+                other.engines.listed(new.panel.asked - before.panel.asked)
+            ),
+        )),
+    }
 }
 
 pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Decided) -> Redecided {
-    let new = pipeline::decide(other, old.case, &old.met);
-    let change = if let Some((rule, why)) = unrecorded(old.decision, &new) {
-        Some((None, rule, why))
-    } else if old.met.state == State::Halted && recorded.integrity != other.integrity {
-        Some((None, Rule::M5, "it met a halt that the other policy might not have made".into()))
-    } else {
-        (new.outcome != old.decision.outcome).then(|| {
-            let sides = [(recorded, old.decision), (other, &new)]
-                .map(|(policy, decision)| pipeline::explain(policy, old.case, &old.met, decision).notes);
-            let note = pipeline::deciding_note(
-                &sides[0],
-                &sides[1],
-                new.outcome.strictness() >= old.decision.outcome.strictness(),
-            );
-            (
+    let (again, from) = (decide_again(recorded, other, old), old.decision.outcome);
+    // A halt comes before any engine is asked, so a case that lacks an answer did not halt.
+    let halts = again.as_ref().is_ok_and(|(_, new)| new.outcome == Outcome::Halted);
+    let change = match again {
+        Err((rule, why)) => Some((None, rule, why)),
+        Ok(_) if old.met.state == State::Halted && recorded.integrity != other.integrity => {
+            Some((None, Rule::M5, "it met a halt that the other policy might not have made".into()))
+        }
+        Ok((_, new)) if new.outcome == from => None,
+        Ok((case, new)) => {
+            let before = pipeline::explain(recorded, old.case, &old.met).notes;
+            let after = pipeline::explain(other, &case, &old.met).notes;
+            let note =
+                pipeline::deciding_note(&before, &after, new.outcome.strictness() >= from.strictness());
+            Some((
                 Some(new.outcome),
                 note.map_or(Rule::H2, |note| note.rule),
                 note.map(ToString::to_string).unwrap_or_default(),
-            )
-        })
+            ))
+        }
     };
-    let halt_differs = (new.outcome == Outcome::Halted) != (old.decision.outcome == Outcome::Halted);
-    let id =
-        if change.is_some() || recorded.integrity != other.integrity { old.id_text() } else { String::new() };
-    Redecided { record, run: old.run, from: old.decision.outcome, id, change, halt_differs }
+    let may_be_listed = change.is_some() || recorded.integrity != other.integrity;
+    let id = if may_be_listed { old.id_text() } else { String::new() };
+    Redecided { record, run: old.run, from, id, change, halt_differs: halts != (from == Outcome::Halted) }
 }
 
 impl WhatIf {
