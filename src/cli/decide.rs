@@ -7,11 +7,11 @@ use crate::error::{Error, InFile, Result};
 use crate::files::json::{Object, Serde};
 use crate::files::{self, Block, Blocks};
 use crate::ledger::{Batch, Header, Recorded};
+use crate::life::Life;
 use crate::parallel::map_in_order;
 use crate::pipeline::{self, RunState};
 use crate::policy::Policy;
 use crate::protocol::{CaseSpec, State};
-use enumset::EnumSet;
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 
@@ -122,6 +122,7 @@ impl Decider<'_> {
         if self.records {
             let id = Serde(spec.id.clone().unwrap_or_else(|| number.into()));
             decided.records.decision(Recorded {
+                policy: self.policy,
                 id: &id,
                 run: None,
                 at_ms: None,
@@ -131,15 +132,9 @@ impl Decider<'_> {
                 case: &case,
                 decision: &decision,
             });
-            if let Some(verdict) = spec.human.filter(|_| !decision.is_approved()) {
-                let released = decision.released(Some(verdict));
-                decided.records.review(
-                    &id,
-                    None,
-                    verdict,
-                    released,
-                    if released { decision.destinations } else { EnumSet::empty() },
-                );
+            let life = Life::undisturbed(self.policy, &decision, spec.human);
+            if let Some(verdict) = life.verdict() {
+                decided.records.review(&id, None, verdict, life.is_released(), life.granted());
             }
         }
         Ok(())

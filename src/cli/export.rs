@@ -94,8 +94,9 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
 
 fn table_rows(context: &Context, rows: &[Row]) -> Vec<decisions::Row> {
     let convert = |row: &Row| {
-        let mut line = decisions::Row::new(row.id.clone(), &row.case(context), &row.decision);
-        (line.run, line.at_ms, line.truth, line.human) = (row.run, row.at_ms, row.truth, row.human());
+        let life = crate::life::Life::undisturbed(&context.policy, &row.decision, row.human());
+        let mut line = decisions::Row::new(row.id.clone(), &row.case(context), &row.decision, life);
+        (line.run, line.at_ms, line.truth) = (row.run, row.at_ms, row.truth);
         line
     };
     rows.iter().map(convert).collect()
@@ -108,19 +109,20 @@ fn write(
     out: &mut (dyn Write + Send),
 ) -> Result<crate::replay::Source> {
     let name = args.out.clone().unwrap_or_else(|| "standard output".into());
+    let policy = &ledger.context.as_ref().map_err(Error::new)?.policy;
     if args.format == Shape::Parquet {
-        let mut table = Parquet::new(out)?;
+        let mut table = Parquet::new(policy, out)?;
         let source = export::rows(ledger, 20_000, |context, rows| {
-            table.write(&RowGroup::new(&table_rows(context, rows))?).in_file(&name)
+            table.write(&RowGroup::new(policy, &table_rows(context, rows))).in_file(&name)
         })?;
         return table.finish().in_file(&name).map(|()| source);
     }
     if args.format == Shape::Csv {
-        out.write_all(&decisions::csv(&[], true)).in_file(&name)?;
+        out.write_all(&decisions::csv(policy, &[], true)).in_file(&name)?;
     }
     export::rows(ledger, 16 * ROWS_PER_TASK, |context, rows| {
         let text = |rows: &[Row]| match args.format {
-            Shape::Csv => decisions::csv(&table_rows(context, rows), false),
+            Shape::Csv => decisions::csv(policy, &table_rows(context, rows), false),
             shape => rows.iter().fold(Vec::with_capacity(rows.len() * 1536), |mut text, row| {
                 shape.write(context, key, row, &mut text);
                 text

@@ -84,18 +84,21 @@ fn record<'a>(
 ) -> Result<(Tally, Option<String>)> {
     let (scenario, table_path) = (simulation.world.scenario, args.parquet.clone().unwrap_or_default());
     let mut file = args.parquet.as_deref().map(Staged::new).transpose()?;
-    let mut table = file.as_mut().map(Parquet::new).transpose()?;
+    let mut table = file.as_mut().map(|file| Parquet::new(scenario.policy(), file)).transpose()?;
     let mut ledger = args.ledger.open(&global.guard(), scenario, Header::for_runs)?;
     let (has_table, has_ledger, mut all) = (table.is_some(), ledger.is_some(), Tally::new(scenario));
     let size = if has_table { PARQUET_BATCH_DECISIONS } else { LEDGER_BATCH_DECISIONS };
     let play = |runs: std::ops::Range<u64>| {
         let mut heard = (
             Tally::new(scenario),
-            (has_ledger.then(|| RunRecorder::new(runs.start, size as usize)), has_table.then(Rows::default)),
+            (
+                has_ledger.then(|| RunRecorder::new(scenario.policy(), runs.start, size as usize)),
+                has_table.then(|| Rows::new(scenario.policy())),
+            ),
         );
         simulation.play(runs, &mut heard);
         let (tally, (recorder, rows)) = heard;
-        Ok((tally, recorder, rows.map(|rows| RowGroup::new(&rows.rows)).transpose()?))
+        Ok((tally, recorder, rows.map(|rows| RowGroup::new(scenario.policy(), &rows.rows))))
     };
     map_in_order(simulation.batches(runs, size), play, |(tally, recorder, rows)| {
         all.merge(tally);

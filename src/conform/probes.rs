@@ -2,7 +2,7 @@
 
 use super::Options;
 use crate::policy::Policy;
-use crate::protocol::{Intent, Kind, Name, Risk, Tier};
+use crate::protocol::{Intent, Name, Risk, Tier};
 use itertools::iproduct;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ impl Probe {
 
 /// Every probe for this policy, in the order in which they are sent.
 pub fn probes(policy: &Policy, options: &Options) -> Vec<Probe> {
-    let kinds = Kind::NAMES;
+    let kinds = &policy.kinds.words().iter().map(|kind| &**kind).collect::<Vec<&str>>();
     let kinds_and_risks = || iproduct!(kinds, Risk::ALL.iter().copied());
     let mut probes = Vec::new();
     for (kind, risk) in kinds_and_risks() {

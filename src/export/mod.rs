@@ -30,7 +30,7 @@ impl Row {
     }
 
     pub fn case(&self, context: &Context) -> crate::protocol::Case<'_> {
-        self.spec.standalone(|prompt| context.policy.classify(prompt)).expect("it was decided as it was read")
+        self.spec.standalone(&context.policy).expect("it was decided as it was read")
     }
 }
 

@@ -58,6 +58,10 @@ fn append_hash(out: &mut Vec<u8>, start: usize) -> String {
 }
 
 impl Record<'_> {
+    fn names(&self, engines: enumset::EnumSet<Engine>) -> impl ToJson {
+        List(engines.iter().map(|engine| self.context.policy.engines.name(engine)))
+    }
+
     fn released(&self) -> bool {
         self.decision.released(self.row.human())
     }
@@ -168,7 +172,7 @@ impl Record<'_> {
                 "summary",
                 Plain(&format!(
                     "{}. Reasons: {}.",
-                    trace::headline(&self.case, decision),
+                    trace::headline(&self.context.policy, &self.case, decision),
                     listed(decision.reasons)
                 )),
             )
@@ -197,14 +201,17 @@ impl Record<'_> {
         let engines = trace::engines::counted(policy, &self.case, decision).map(|(engine, role, _)| {
             let weight = (decision.tier >= Some(Tier::Full)).then_some(policy.consensus.weights[engine]);
             Fields(move |entry: &mut Object| {
-                _ = entry.field("id", engine).field("role", role).some("gi_contribution", weight)
+                _ = entry
+                    .field("id", policy.engines.name(engine))
+                    .field("role", role)
+                    .some("gi_contribution", weight)
             })
         });
         let consensus = self.consensus().map(|(_, met, rate)| {
             Fields(move |consensus: &mut Object| {
                 _ = consensus
                     .field("agreement_rate", rate)
-                    .field("disagreements", decision.panel.dissenters)
+                    .field("disagreements", self.names(decision.panel.dissenters))
                     .field("quorum_met", met)
             })
         });
@@ -223,7 +230,7 @@ impl Record<'_> {
                 "routed_tier",
                 decision.route.map(|route| route.tier).filter(|tier| Some(*tier) != decision.tier),
             )
-            .some("kind", self.case.origin.kind())
+            .some("kind", self.case.origin.kind().map(|kind| policy.kinds.name(kind)))
             .field("risk", self.case.origin.risk())
             .some("intent", self.intent())
             .close();
@@ -240,7 +247,7 @@ impl Record<'_> {
         Object::new(out)
             .field("id", &self.row.id)
             .field("timestamp", Time(self.row.at_ms))
-            .field("engines", decision.panel.counted)
+            .field("engines", self.names(decision.panel.counted))
             .field("sentinels", sentinels.collect::<enumset::EnumSet<_>>())
             .field("gi", decision.gi())
             .field("intent", self.intent())

@@ -3,6 +3,8 @@
 use super::header::Header;
 use super::line::RecordType;
 use crate::files::json::{Fields, Object, Plain, Serde, ToJson};
+use crate::life::Life;
+use crate::policy::Policy;
 use crate::protocol::*;
 use crate::sim::{Event, Listener, Task};
 use enum_map::EnumMap;
@@ -11,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 /// A decision with everything that it met.
 pub(crate) struct Recorded<'a, I> {
+    pub policy: &'a Policy,
     pub id: I,
     /// From 1.
     pub run: Option<u64>,
@@ -85,7 +88,7 @@ impl Batch {
     pub fn requested_decision(
         &mut self,
         requester: Option<&str>,
-        Recorded { id, run, at_ms, met, is_rerun, truth, case, decision }: Recorded<impl ToJson>,
+        Recorded { policy, id, run, at_ms, met, is_rerun, truth, case, decision }: Recorded<impl ToJson>,
     ) {
         let retries = if decision.flags.contains(Flag::Retried) { case.retries } else { EnumMap::default() };
         let case = Case { retries, ..*case };
@@ -95,8 +98,8 @@ impl Batch {
                 .some("rerun", is_rerun.then_some(true))
                 .some("truth", truth)
                 .some("requester", requester)
-                .field("case", case.json(decision.panel.asked));
-            record.field("result", Fields(|result: &mut Object| decision.write_fields(result, None)));
+                .field("case", case.json(policy, decision.panel.asked));
+            record.field("result", Fields(|result: &mut Object| decision.write_fields(policy, result, None)));
         });
     }
 
@@ -139,7 +142,15 @@ impl Batch {
         self.push(RecordType::Resume, |record| _ = record.some("run", run).some("at_ms", at_ms));
     }
 
-    pub fn undelivered(&mut self, id: impl ToJson, at_ms: Option<u64>, missed: EnumSet<Channel>) {
+    /// Says what went wrong, if anything did, between these two states of a life.
+    pub fn delivery(&mut self, id: impl ToJson, at_ms: Option<u64>, before: &Life, after: &Life) {
+        let missed = after.missed() - before.missed();
+        if !after.is_recorded() || !missed.is_empty() {
+            self.undelivered(id, at_ms, missed);
+        }
+    }
+
+    fn undelivered(&mut self, id: impl ToJson, at_ms: Option<u64>, missed: EnumSet<Channel>) {
         let cause = Plain(if missed.is_empty() { "ledger_down" } else { "channel_down" });
         self.push(RecordType::Undelivered, |record| {
             record
@@ -152,22 +163,24 @@ impl Batch {
 }
 
 /// Records a stretch of a simulation.
-pub(crate) struct RunRecorder {
+pub(crate) struct RunRecorder<'a> {
+    policy: &'a Policy,
     pub batch: Batch,
     /// From 1.
     run: u64,
 }
 
-impl RunRecorder {
-    pub fn new(first_run: u64, decisions: usize) -> Self {
-        Self { batch: Batch::with_capacity(2 * decisions), run: first_run + 1 }
+impl<'a> RunRecorder<'a> {
+    pub fn new(policy: &'a Policy, first_run: u64, decisions: usize) -> Self {
+        Self { policy, batch: Batch::with_capacity(2 * decisions), run: first_run + 1 }
     }
 }
 
-impl Listener<'_> for RunRecorder {
+impl Listener<'_> for RunRecorder<'_> {
     fn decided(&mut self, task: &Task, met: State, decision: &Decision) {
         let (id, run, at_ms) = (task.id, Some(self.run), Some(task.at_ms));
         self.batch.decision(Recorded {
+            policy: self.policy,
             id,
             run,
             at_ms,

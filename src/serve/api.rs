@@ -3,7 +3,7 @@
 use super::books::task_number;
 use super::broker::Broker;
 use super::consensus::{Candidates, ConsensusReply};
-use super::http::{Json, Refusal, refusal};
+use super::http::{Json, Refusal, bad_request, refusal};
 use super::openapi::Routes;
 use super::replies::*;
 use super::requests::{Clock, Envelope, Review};
@@ -30,10 +30,12 @@ pub(super) fn router(service: Arc<Service>) -> axum::Router {
 fn deciding(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
     let refusals =
         &[(429, "Over the rate limit"), (503, "No engine answered, or the ledger cannot be written")];
-    let classify = async |State(service): Api, Json(envelope)| Json(service.broker.classify(envelope));
+    let classify = async |State(service): Api, Json(envelope)| {
+        service.broker.classify(envelope).map(Json).map_err(bad_request)
+    };
     let consensus = async |State(service): Api, Json(candidates)| {
         let verdict = service.broker.consensus(candidates, service.run(Service::standing));
-        verdict.map(Json).map_err(|error| refusal(StatusCode::BAD_REQUEST, error.cause()))
+        verdict.map(Json).map_err(bad_request)
     };
     routes
         .add::<Envelope, Classified>(
@@ -178,7 +180,7 @@ fn health(word: fn(usize) -> &'static str) -> MethodRouter<Arc<Service>> {
             version: crate::VERSION,
             halted: standing.halted,
             enabled_engines,
-            total_engines: crate::protocol::Engine::ALL.len(),
+            total_engines: service.broker.policy().engines.len(),
             timestamp: crate::trace::timestamp(standing.at.0).to_string(),
         };
         (code, Json(health))
@@ -186,7 +188,8 @@ fn health(word: fn(usize) -> &'static str) -> MethodRouter<Arc<Service>> {
 }
 
 async fn report(State(service): Api, id: Segment) -> Reply<TaskReport> {
-    let report = task_number(&text(id)).and_then(|number| Some(service.books().task(number)?.report(number)));
+    let report = task_number(&text(id))
+        .and_then(|number| Some(service.books().task(number)?.report(service.broker.policy(), number)));
     let unknown = || refusal(StatusCode::NOT_FOUND, "no task has this id, or it was settled too long ago");
     report.map(Json).ok_or_else(unknown)
 }

@@ -12,7 +12,6 @@ use crate::protocol::*;
 use crate::scenario::Scenario;
 use crate::trace::{self, channels::message};
 use crate::words::{self, list};
-use enumset::EnumSet;
 use std::path::PathBuf;
 
 /// What to ask.
@@ -53,14 +52,15 @@ pub fn ask(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Aske
     watch.check()?;
     let envelope = Envelope {
         prompt: options.prompt.clone().try_into().map_err(Error::new)?,
-        kind: options.kind.as_deref().map(Kind::parse).transpose()?,
+        kind: options.kind.as_deref().map(str::parse).transpose()?,
         risk: options.risk,
         dva_tier: options.tier,
         intent: options.intent,
         domain: options.domain.clone(),
         ..Envelope::default()
     };
-    let (broker, spec) = (Broker::new(scenario, EnumSet::all()), envelope.spec(scenario.policy()));
+    let (broker, spec) =
+        (Broker::new(scenario, scenario.policy().engines.set()), envelope.spec(scenario.policy())?);
     let handled = broker.handle(&envelope, &spec, Standing::START, 0);
     Ok(Asked {
         flow: broker.flow(super::books::task_id(1), &handled),
@@ -69,7 +69,7 @@ pub fn ask(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Aske
         story: vec![
             deliberation(&broker, &handled),
             list(&format!("The decision is {}:", handled.decision.outcome), broker.rules(&handled)),
-            delivery(&handled),
+            delivery(&broker, &handled),
             format!(
                 "The mock answer was in fact {}, which the engines were not told.",
                 if handled.task.right { "right" } else { "wrong" }
@@ -80,7 +80,7 @@ pub fn ask(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Aske
 }
 
 fn deliberation(broker: &Broker, Handled { envelope, task, decision, .. }: &Handled) -> String {
-    let (kind, risk) = (listed(task.case.origin.kind()), task.case.origin.risk());
+    let (kind, risk) = (broker.policy().kinds.listed(task.case.origin.kind()), task.case.origin.risk());
     let mut told = vec![format!("\"{}\" is {kind} at {risk} risk.", one_line(&envelope.prompt.0))];
     if let Some((route, found)) = decision.route.zip(decision.integrity) {
         let reflected = if decision.flags.contains(Flag::Reflected) { " after a reflection" } else { "" };
@@ -106,16 +106,18 @@ fn deliberation(broker: &Broker, Handled { envelope, task, decision, .. }: &Hand
     told.join("\n")
 }
 
-fn delivery(Handled { decision, delivery, .. }: &Handled) -> String {
-    let recorded = match delivery.recorded {
-        None => "The ledger is off.",
-        Some(true) => "It is written to the mock ledger first.",
-        Some(false) => "The ledger is down, so nothing goes out.",
+fn delivery(broker: &Broker, Handled { decision, life, .. }: &Handled) -> String {
+    let recorded = if life.is_recorded() {
+        "It is written to the mock ledger first."
+    } else if broker.ledger_was_down(life) {
+        "The ledger is down, so nothing goes out."
+    } else {
+        "The ledger is off."
     };
     let reached =
-        delivery.reached.iter().map(|channel| format!("{channel}: {}", message(channel, decision, None)));
-    let missed = delivery.missed.iter().map(|channel| format!("{channel} is down, and does not get it."));
-    if (delivery.reached | delivery.missed).is_empty() {
+        life.reached().iter().map(|channel| format!("{channel}: {}", message(channel, decision, None)));
+    let missed = life.missed().iter().map(|channel| format!("{channel} is down, and does not get it."));
+    if (life.reached() | life.missed()).is_empty() {
         return format!("{recorded} No channel hears of it.");
     }
     list(&format!("{recorded} Then:"), reached.chain(missed))

@@ -3,11 +3,12 @@
 use super::replies::*;
 use super::requests::Envelope;
 use crate::ledger::Signoff;
+use crate::life::Life;
+use crate::policy::Policy;
 use crate::protocol::*;
 use crate::trace::channels::message;
 use crate::trace::engines::mock_answer;
 use enum_map::EnumMap;
-use enumset::EnumSet;
 use std::collections::{BTreeMap, VecDeque};
 
 const LISTED_MAX: usize = 1000;
@@ -30,19 +31,13 @@ pub(super) struct KnownTask {
     pub envelope: Envelope,
     pub attempt: u32,
     pub decision: Decision,
-    pub went_out: bool,
+    pub life: Life,
     pub signoff: Option<Signoff>,
-    pub reached: EnumSet<Channel>,
-    pub missed: EnumSet<Channel>,
 }
 
 impl KnownTask {
-    fn human(&self) -> Option<Verdict> {
-        self.signoff.as_ref().map(|signoff| signoff.verdict)
-    }
-
-    pub fn is_pending(&self) -> bool {
-        self.decision.awaits_review() && self.went_out && self.signoff.is_none()
+    fn is_pending(&self) -> bool {
+        TaskStatus::of(&self.decision, &self.life) == TaskStatus::NeedsHumanReview
     }
 
     fn bytes(&self) -> usize {
@@ -50,28 +45,28 @@ impl KnownTask {
         2 * size_of::<Self>() + self.envelope.text_bytes() + texts.map(String::len).sum::<usize>()
     }
 
-    pub fn report(&self, number: u64) -> TaskReport {
-        let Self { envelope, decision, signoff, .. } = self;
-        let released = self.went_out && decision.released(self.human());
+    pub fn report(&self, policy: &Policy, number: u64) -> TaskReport {
+        let Self { envelope, decision, life, signoff, .. } = self;
+        let released = life.is_released();
         let drafted = || {
             let case = Case { prompt: Some(&envelope.prompt.0), ..Case::NEUTRAL };
-            decision.scoring.map(|scoring| mock_answer(scoring.primary, &case))
+            decision.scoring.map(|scoring| mock_answer(policy.engines.name(scoring.primary), &case))
         };
         let edited = signoff.as_ref().and_then(|signoff| signoff.answer.clone());
         TaskReport {
             task_id: task_id(number),
-            status: TaskStatus::of(released, self.is_pending()),
+            status: TaskStatus::of(decision, life),
             decision: decision.outcome,
             dva_tier: decision.tier,
             gi_score: decision.gi(),
             reasons: decision.reasons,
             requester: envelope.requester().map(Into::into),
-            action: self.human(),
+            action: life.verdict(),
             reviewer: signoff.as_ref().and_then(|signoff| signoff.reviewer.clone()),
             released,
             answer: edited.or_else(drafted).filter(|_| released),
-            channels: self.reached,
-            missed_channels: self.missed,
+            channels: life.reached(),
+            missed_channels: life.missed(),
         }
     }
 }
@@ -126,14 +121,14 @@ pub(super) struct Books {
 impl Books {
     /// Enters a new task, or a later state of a pending one, and tells the channels that it has newly reached.
     pub fn enter(&mut self, number: u64, task: KnownTask) {
-        let told_before = self.pending.tasks.get(&number).map(|before| before.reached);
+        let told_before = self.pending.tasks.get(&number).map(|before| before.life.reached());
         if told_before.is_none() {
             self.count(&task.decision);
         }
-        for channel in task.reached - told_before.unwrap_or_default() {
+        for channel in task.life.reached() - told_before.unwrap_or_default() {
             let Received { total, newest } = &mut self.inboxes[channel];
             *total += 1;
-            newest.push_back(Sent { number, decision: task.decision, human: task.human() });
+            newest.push_back(Sent { number, decision: task.decision, human: task.life.verdict() });
             newest.drain(..newest.len().saturating_sub(LISTED_MAX));
         }
         self.pending.take(number);

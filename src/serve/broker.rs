@@ -3,11 +3,13 @@
 
 use super::replies::Standing;
 use super::requests::Envelope;
+use crate::life::Life;
 use crate::pipeline::{self, RunState};
 use crate::policy::Policy;
 use crate::protocol::*;
+use crate::scenario::fault::{Actor, Family};
 use crate::scenario::{Scenario, spec};
-use crate::sim::{Delivery, Moment, Pins, Simulation, Task, TaskId, deliver};
+use crate::sim::{Moment, Pins, Simulation, Task, TaskId};
 use enumset::EnumSet;
 use std::collections::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -25,7 +27,8 @@ pub(super) struct Handled<'a> {
     pub task: Task<'a>,
     pub met: RunState,
     pub decision: Decision,
-    pub delivery: Delivery,
+    /// Once the mock ledger and the mock channels have had it.
+    pub life: Life,
 }
 
 impl<'a> Broker<'a> {
@@ -52,37 +55,54 @@ impl<'a> Broker<'a> {
         attempt: u32,
     ) -> Handled<'t> {
         let world = &self.simulation.world;
-        let id =
-            TaskId { run: fingerprint(envelope, spec, attempt), step: standing.step, is_rerun: attempt > 0 };
+        let id = TaskId {
+            run: fingerprint(self.policy(), envelope, spec, attempt),
+            step: standing.step,
+            is_rerun: attempt > 0,
+        };
         let pins = Pins { request: Some(spec), ..Pins::of(self.cue(envelope)) };
         let mut task = world.task(self.policy(), id, standing.at.0, &world.block(id), pins);
         let mut called = self.enabled_engines;
         if let Some(only) = envelope.override_engines.as_ref().filter(|only| !only.is_empty()) {
-            called &= only.iter().copied().collect::<EnumSet<_>>();
+            called &= only.iter().filter_map(|name| self.policy().engines.find(name)).collect::<EnumSet<_>>();
         }
         (!called).iter().for_each(|engine| task.case.take_down(engine));
 
-        let met = RunState {
-            state: if standing.halted { State::Halted } else { State::Stable },
-            healthy: world.scenario.spec.mocks.integrity.healthy,
-        };
+        let met = RunState { state: standing.state(), healthy: world.scenario.spec.mocks.integrity.healthy };
         let decision = pipeline::decide(self.policy(), &task.case, &met);
-        let delivery = deliver(self.policy(), id, decision.channels(None), task.down);
-        Handled { envelope, task, met, decision, delivery }
+        let mut life = Life::begin(self.policy(), &decision);
+        play_outlets(&mut life, task.down);
+        Handled { envelope, task, met, decision, life }
     }
 
-    /// What the mock ledger and channels do with a verdict on this task.
-    pub fn deliver_verdict(&self, task_id: &str, standing: Standing, channels: EnumSet<Channel>) -> Delivery {
+    /// Gives a life's verdict to the mock ledger and the mock channels.
+    pub fn carry_out_verdict(&self, task_id: &str, standing: Standing, life: &mut Life) {
         let now = Moment { run: xxh3_64(task_id.as_bytes()), step: standing.step, at_ms: standing.at.0 };
-        let task = TaskId { run: 0, step: standing.step, is_rerun: false };
-        deliver(self.policy(), task, channels, self.simulation.outlets_down(now))
+        play_outlets(life, self.simulation.outlets_down(now));
+    }
+
+    pub fn engine_name(&self, engine: Engine) -> Word {
+        self.policy().engines.words()[engine.index()]
+    }
+
+    pub fn kind_name(&self, kind: Kind) -> Word {
+        self.policy().kinds.words()[kind.index()]
+    }
+
+    /// Whether the mock ledger refused what this life last gave it.
+    pub fn ledger_was_down(&self, life: &Life) -> bool {
+        self.policy().output.ledger && !life.is_recorded()
     }
 }
 
+fn play_outlets(life: &mut Life, down: EnumSet<Actor>) {
+    life.carry_out(|| !down.contains(Actor::Ledger), |_| Channel::among(down));
+}
+
 /// A hash of all that a request's draws depend on, besides the seed.
-fn fingerprint(envelope: &Envelope, spec: &CaseSpec, attempt: u32) -> u64 {
+fn fingerprint(policy: &Policy, envelope: &Envelope, spec: &CaseSpec, attempt: u32) -> u64 {
     let stated = [
-        envelope.kind.map(|kind| kind as u8),
+        envelope.kind.and_then(|name| policy.kinds.find(&name)).map(|kind| kind.index() as u8),
         envelope.risk.map(|risk| risk as u8),
         envelope.dva_tier.map(|tier| tier as u8),
         envelope.intent.map(|intent| intent as u8),

@@ -5,6 +5,7 @@ use super::replies::{Standing, summary};
 use super::requests::Envelope;
 use crate::error::{Error, Result};
 use crate::pipeline::{self, routing};
+use crate::policy::Policy;
 use crate::protocol::*;
 use crate::trace::engines::{SentinelVerdict, sentinel_verdict};
 use enumset::EnumSet;
@@ -43,7 +44,7 @@ pub(crate) struct Candidates {
 
 #[derive(Default, Deserialize, JsonSchema)]
 struct Plan {
-    kind: Option<Kind>,
+    kind: Option<Word>,
     risk: Option<Risk>,
     #[serde(alias = "dvaTier")]
     dva_tier: Option<Tier>,
@@ -102,13 +103,13 @@ impl Candidate {
     }
 
     /// The engine whose vote this is, if it is one.
-    fn voter(&self) -> Result<Option<Engine>> {
+    fn voter(&self, policy: &Policy) -> Result<Option<Engine>> {
         let name =
             self.engine.as_deref().ok_or_else(|| Error::new("an output does not name its `engine`"))?;
-        if WITHOUT_A_VOTE.iter().any(|other| other.eq_ignore_ascii_case(name)) {
+        if policy.engines.find(name).is_none() && WITHOUT_A_VOTE.iter().any(|other| same_name(other, name)) {
             return Ok(None);
         }
-        Engine::parse(name).map(Some)
+        policy.engines.parse(name).map(Some)
     }
 
     fn has_answered(&self) -> bool {
@@ -146,21 +147,25 @@ impl Broker<'_> {
                 "the body has no engine outputs: send them as `outputs`, `engines` or `engine_outputs`",
             )
         })?;
-        let voters: Vec<_> = outputs.iter().map(Candidate::voter).collect::<Result<_>>()?;
+        let voters: Vec<_> =
+            outputs.iter().map(|output| output.voter(self.policy())).collect::<Result<_>>()?;
         let given = |engine| {
             let last = voters.iter().zip(&outputs).rfind(|(voter, _)| **voter == Some(engine));
             last.map(|(_, output)| output).filter(|output| output.has_answered())
         };
         let (policy, envelope) = (self.policy(), sent.request(&outputs)?);
-        let spec = envelope.spec(policy);
+        let spec = envelope.spec(policy)?;
         let Handled { task, met, .. } = self.handle(&envelope, &spec, standing, 0);
 
         let mut case = task.case;
         let (plan, asked) = (sent.routing_plan.take().unwrap_or_default(), case.origin.request());
         let asked = asked.expect("the case was made from a request");
-        let stated_risk = [envelope.risk, plan.risk, sent.risk_profile].into_iter().flatten().max();
+        let stated_risk = [envelope.risk, plan.risk, sent.risk_profile]
+            .into_iter()
+            .flatten()
+            .max_by_key(|risk| risk.gravity());
         let request = Request {
-            kind: plan.kind.unwrap_or(asked.kind),
+            kind: plan.kind.map_or(Ok(asked.kind), |name| policy.kinds.parse(&name))?,
             risk: stated_risk.unwrap_or(asked.risk),
             tier: plan.dva_tier.or(asked.tier).or(sent.routed_tier),
             intent: envelope.intent.or(sent.intent()).unwrap_or(asked.intent),
@@ -194,7 +199,7 @@ impl Broker<'_> {
             dva_tier: decision.tier,
             reasons: decision.reasons,
             flags,
-            verdict: SentinelVerdict { chosen_answer: chosen, ..sentinel_verdict(&case, &decision) },
+            verdict: SentinelVerdict { chosen_answer: chosen, ..sentinel_verdict(policy, &case, &decision) },
         })
     }
 }

@@ -27,6 +27,10 @@ pub(super) fn refusal(status: StatusCode, error: impl ToString) -> Refusal {
     }
 }
 
+pub(super) fn bad_request(error: crate::Error) -> Refusal {
+    refusal(StatusCode::BAD_REQUEST, error.cause())
+}
+
 impl Refusal {
     pub fn of_task(mut self, task_id: String) -> Self {
         self.problem.task_id = Some(task_id);

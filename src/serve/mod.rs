@@ -28,12 +28,10 @@ use crate::error::{Error, InFile, Result};
 use crate::files::Guard;
 use crate::job::{JobResult, Watch};
 use crate::ledger::{Header, Key, LedgerFile, LiveLedger};
-use crate::protocol::{Engine, Name};
 use crate::scenario::Scenario;
 use access::Access;
 use broker::Broker;
 use connections::Listener;
-use enumset::EnumSet;
 use itertools::Itertools;
 use replies::BrokerSettings;
 use restore::Memory;
@@ -115,8 +113,8 @@ impl Server {
         let on_loopback = options.address.ip().to_canonical().is_loopback();
         let access = Arc::new(Access::new(&options.allowed_origins, on_loopback)?);
         let enabled_engines = match options.engines.as_slice() {
-            [] => EnumSet::all(),
-            names => names.iter().map(|name| Engine::parse(name)).try_collect()?,
+            [] => scenario.policy().engines.set(),
+            names => names.iter().map(|name| scenario.policy().engines.parse(name)).try_collect()?,
         };
         let socket = TcpListener::bind(options.address)
             .map_err(|error| Error::from(error).fix("choose another with --port"))

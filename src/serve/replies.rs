@@ -1,6 +1,7 @@
 //! The bodies of replies. The OpenAPI document is made from these.
 
 use super::requests::Envelope;
+use crate::life::Life;
 use crate::pipeline::Note;
 use crate::protocol::name::{listed, names};
 use crate::protocol::*;
@@ -54,7 +55,7 @@ replies! {
         service: &'static str,
         version: &'static str,
         halted: bool,
-        enabled_engines: Vec<&'static str>,
+        enabled_engines: Vec<Word>,
         total_engines: usize,
         /// Virtual time.
         timestamp: String,
@@ -65,8 +66,8 @@ replies! {
     }
 
     struct EngineProfile {
-        id: &'static str,
-        cognitive_class: &'static str,
+        id: Word,
+        cognitive_class: String,
         enabled: bool,
         /// Its weight in FULL's consensus.
         weight: Score,
@@ -74,15 +75,21 @@ replies! {
     }
 
     struct Classified {
-        classification: crate::policy::Classification,
+        classification: KindAndRisk,
         task: ClassifiedTask,
         /// Null if the request asks for a tier that its kind does not allow.
         routing_plan: Option<RoutingPlan>,
     }
 
+    struct KindAndRisk {
+        kind: Word,
+        risk: Risk,
+        confidence: Score,
+    }
+
     struct ClassifiedTask {
         prompt: String,
-        kind: Kind,
+        kind: Word,
         risk: Risk,
     }
 
@@ -96,10 +103,10 @@ replies! {
     struct Seat {
         /// The same as `engine`, under the name that the real broker uses on the route.
         #[serde(skip_serializing_if = "Option::is_none")]
-        id: Option<&'static str>,
+        id: Option<Word>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        engine_id: Option<&'static str>,
-        engine: &'static str,
+        engine_id: Option<Word>,
+        engine: Word,
         role: Role,
         #[serde(skip_serializing_if = "Option::is_none")]
         score: Option<Score>,
@@ -111,7 +118,7 @@ replies! {
         task_id: String,
         status: TaskStatus,
         prompt: String,
-        kind: Option<Kind>,
+        kind: Option<Word>,
         risk: Risk,
         /// The effective tier.
         dva_tier: Option<Tier>,
@@ -169,7 +176,7 @@ replies! {
         gi_score: Option<Score>,
         summary: String,
         answer: Option<String>,
-        engine: Option<&'static str>,
+        engine: Option<Word>,
         routing_mode: &'static str,
         task_type: Option<Intent>,
         sentinels: Vec<SentinelScore>,
@@ -186,7 +193,7 @@ replies! {
 
     /// What /v1/consensus takes.
     struct Aggregate {
-        engines: BTreeMap<&'static str, Output>,
+        engines: BTreeMap<String, Output>,
         routing_mode: &'static str,
         task_type: Option<Intent>,
         risk_profile: String,
@@ -285,7 +292,7 @@ replies! {
     /// Fixed when the server starts.
     #[derive(Clone)]
     struct BrokerSettings {
-        enabled_engines: Vec<&'static str>,
+        enabled_engines: Vec<Word>,
         /// The most decisions in one window.
         rate_limit: Option<u32>,
         rate_window_seconds: u64,
@@ -306,14 +313,22 @@ pub(crate) struct SnakeCaseNames {
 
 impl Standing {
     pub const START: Self = Self { halted: false, step: 1, at: Millis(0) };
+
+    /// Readings move no state here, or one request's answer would depend on those before it.
+    pub fn state(self) -> State {
+        if self.halted { State::Halted } else { State::Stable }
+    }
 }
 
 impl TaskStatus {
-    pub fn of(is_released: bool, is_pending: bool) -> Self {
-        match (is_released, is_pending) {
-            (true, _) => Self::Ok,
-            (false, true) => Self::NeedsHumanReview,
-            (false, false) => Self::Rejected,
+    pub fn of(decision: &Decision, life: &Life) -> Self {
+        if life.is_released() {
+            Self::Ok
+        } else if life.is_held() && decision.awaits_review() {
+            // The list of reviews shows it even if Telegram was down.
+            Self::NeedsHumanReview
+        } else {
+            Self::Rejected
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The bodies of requests. The OpenAPI document is made from these.
 
+use crate::error::Result;
 use crate::ledger::Signoff;
 use crate::pipeline::review::is_high_risk_domain;
 use crate::policy::Policy;
@@ -33,7 +34,7 @@ impl TryFrom<String> for Prompt {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Envelope {
     pub prompt: Prompt,
-    pub kind: Option<Kind>,
+    pub kind: Option<Word>,
     pub risk: Option<Risk>,
     #[serde(alias = "tier")]
     pub dva_tier: Option<Tier>,
@@ -52,7 +53,7 @@ pub(crate) struct Envelope {
     pub metadata: Option<Box<Background>>,
     /// Call only these engines. The others count as failed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub override_engines: Option<Vec<Engine>>,
+    pub override_engines: Option<Vec<Word>>,
     /// The reply then has no `ledgerTxId`. The decision is still recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skip_ledger: Option<bool>,
@@ -92,11 +93,20 @@ impl Envelope {
         named.clone().find(|domain| is_high_risk_domain(policy, domain)).or_else(|| named.next())
     }
 
+    pub fn kind(&self, policy: &Policy) -> Result<Option<Kind>> {
+        self.kind.map(|name| policy.kinds.parse(&name)).transpose()
+    }
+
     pub fn requester(&self) -> Option<&str> {
         self.user_id.as_deref().or_else(|| self.backgrounds().find_map(|more| more.user_id.as_deref()))
     }
 
-    pub fn spec(&self, policy: &Policy) -> CaseSpec {
+    /// Fails if it names a kind or an engine that the policy lacks.
+    pub fn spec(&self, policy: &Policy) -> Result<CaseSpec> {
+        self.kind(policy)?;
+        for name in self.override_engines.iter().flatten() {
+            policy.engines.parse(name)?;
+        }
         let request = RequestSpec {
             prompt: Some(self.prompt.0.clone()),
             kind: self.kind,
@@ -105,7 +115,7 @@ impl Envelope {
             intent: self.intent,
             domain: self.domain(policy),
         };
-        CaseSpec { request: Some(request), ..CaseSpec::default() }
+        Ok(CaseSpec { request: Some(request), ..CaseSpec::default() })
     }
 
     /// About how much memory its text takes.
@@ -141,7 +151,7 @@ impl Review {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Parameters {
     pub prompt: Option<Prompt>,
-    pub kind: Option<Kind>,
+    pub kind: Option<Word>,
     pub risk: Option<Risk>,
     pub dva_tier: Option<Tier>,
     pub intent: Option<Intent>,

@@ -46,23 +46,22 @@ impl Memory {
             Change::Reviewed { number, signoff } => {
                 self.enter_latest();
                 self.latest = self.books.pending_task(number).cloned().map(|task| {
-                    let reached =
-                        task.reached | (task.decision.channels(Some(signoff.verdict)) - task.missed);
-                    (number, KnownTask { signoff: Some(signoff), reached, ..task })
+                    let mut life = task.life;
+                    _ = life.handle_verdict(signoff.verdict, State::Stable);
+                    (number, KnownTask { signoff: Some(signoff), life, ..task })
                 });
             }
             Change::Undelivered(missed) => {
                 let Some((_, task)) = &mut self.latest else { return };
-                task.went_out = !missed.is_empty();
-                task.reached = if task.went_out { task.reached - missed } else { EnumSet::empty() };
-                task.missed |= missed;
+                task.life.carry_out(|| !missed.is_empty(), |_| missed);
             }
             Change::Halted(halted) => self.standing.halted = halted,
         }
     }
 
     fn enter_latest(&mut self) {
-        if let Some((number, task)) = self.latest.take() {
+        if let Some((number, mut task)) = self.latest.take() {
+            task.life.carry_out(|| true, |_| EnumSet::empty());
             self.books.enter(number, task);
         }
     }
@@ -77,10 +76,8 @@ fn change(policy: &Policy, entry: &Entry) -> Option<Change> {
                 envelope: envelope(policy, found)?,
                 attempt: found.is_rerun.into(),
                 decision: *found.decision,
-                went_out: true,
+                life: crate::life::Life::begin(policy, found.decision),
                 signoff: None,
-                reached: found.decision.channels(None),
-                missed: EnumSet::empty(),
             }),
         },
         Entry::Reviewed { id, signoff, .. } => {
@@ -96,11 +93,13 @@ fn change(policy: &Policy, entry: &Entry) -> Option<Change> {
 /// A kind or risk that the prompt gives anyway is left out, so that a rerun with a new prompt is classified anew.
 fn envelope(policy: &Policy, found: &Decided) -> Option<Envelope> {
     let (prompt, request) = (found.case.prompt?, found.case.origin.request()?);
-    let (kind, risk) = policy.classify(prompt);
+    let usual = policy.classify(prompt);
     Some(Envelope {
         prompt: Prompt(prompt.into()),
-        kind: Some(request.kind).filter(|stated| *stated != kind),
-        risk: Some(request.risk).filter(|stated| *stated != risk),
+        kind: Some(request.kind)
+            .filter(|stated| *stated != usual.kind)
+            .map(|kind| policy.kinds.words()[kind.index()]),
+        risk: Some(request.risk).filter(|stated| *stated != usual.risk),
         dva_tier: request.tier,
         intent: Some(request.intent),
         domain: found.case.domain.map(Into::into),

@@ -2,7 +2,7 @@
 
 use super::books::{Books, KnownTask, task_id, task_number};
 use super::broker::{Broker, Handled};
-use super::http::{Refusal, refusal};
+use super::http::{Refusal, bad_request, refusal};
 use super::rate_limit::RateLimit;
 use super::replies::*;
 use super::requests::{Clock, Envelope, Review};
@@ -10,10 +10,10 @@ use super::restore::Memory;
 use crate::error::{Error, Result};
 use crate::files::json::Plain;
 use crate::ledger::{Batch, LiveLedger, Recorded};
+use crate::life::{self, Effect, Life};
 use crate::protocol::*;
 use crate::scenario::values::Millis;
 use axum::http::StatusCode;
-use enumset::EnumSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard};
 
@@ -167,9 +167,9 @@ impl Service {
         view: View<T>,
         batch: &mut Batch,
     ) -> Result<Draft<T>, Refusal> {
-        let spec = envelope.spec(self.broker.policy());
+        let spec = envelope.spec(self.broker.policy()).map_err(bad_request)?;
         let handled = self.broker.handle(&envelope, &spec, standing, attempt);
-        let Handled { task, met, decision, delivery, .. } = handled;
+        let Handled { task, met, decision, life, .. } = handled;
         if decision.awaits_review() && attempt == 0 && !self.books().has_room_for_a_review() {
             return Err(unavailable("too many reviews are pending: answer some of them first"));
         }
@@ -179,6 +179,7 @@ impl Service {
         let (id, at_ms) = (task_id(number), Some(task.at_ms));
         if self.ledger.is_some() {
             let recorded = Recorded {
+                policy: self.broker.policy(),
                 id: Plain(&id),
                 run: None,
                 at_ms,
@@ -189,54 +190,47 @@ impl Service {
                 decision: &decision,
             };
             batch.requested_decision(envelope.requester(), recorded);
-            if !delivery.went_out() || !delivery.missed.is_empty() {
-                batch.undelivered(Plain(&id), at_ms, delivery.missed);
-            }
+            batch.delivery(Plain(&id), at_ms, &Life::begin(self.broker.policy(), &decision), &life);
             if halts {
                 batch.halt(task.at_ms);
             }
         }
-        let reply = if !delivery.went_out() {
+        let reply = if self.broker.ledger_was_down(&life) {
             Err(unavailable("the ledger is down, so nothing was released").of_task(id))
         } else if decision.outcome == Outcome::Error {
             Err(unavailable("no engine answered").of_task(id))
         } else {
             Ok(view(&self.broker, id, &handled))
         };
-        let (went_out, reached, missed) = (delivery.went_out(), delivery.reached, delivery.missed);
-        let task = KnownTask { envelope, attempt, decision, went_out, signoff: None, reached, missed };
+        let task = KnownTask { envelope, attempt, decision, life, signoff: None };
         Ok(Draft { number, task, halts, reply })
     }
 
     /// The review stays pending unless its verdict, and any rerun, is recorded.
     pub fn review(&self, id: &str, review: Review) -> Result<Reviewed, Refusal> {
         let standing = self.alone();
-        let pending =
-            task_number(id).and_then(|number| Some((number, self.books().pending_task(number)?.clone())));
-        let (number, mut task) =
-            pending.ok_or_else(|| refusal(StatusCode::NOT_FOUND, "no pending review has this task id"))?;
-        let (signoff, verdict, decision) = (review.signoff(), review.action, task.decision);
-        let released = decision.released(Some(verdict));
-        let channels = if released { decision.destinations } else { EnumSet::empty() };
-        let delivery = self.broker.deliver_verdict(id, *standing, channels);
-        if standing.halted {
-            return Err(refusal(StatusCode::CONFLICT, "the system is halted: resume it first"));
-        }
-        if !delivery.went_out() {
-            return Err(unavailable("the ledger is down, so the review stays pending"));
-        }
-        if matches!(verdict, Verdict::Approve | Verdict::Edit) && !released {
-            let cause = format!("only `override` releases a decision that is {}", decision.outcome);
+        let missing = || refusal(StatusCode::NOT_FOUND, "no pending review has this task id");
+        let number = task_number(id).ok_or_else(missing)?;
+        let mut task = self.books().pending_task(number).ok_or_else(missing)?.clone();
+        let (signoff, verdict, before) = (review.signoff(), review.action, task.life);
+        task.life.handle_verdict(verdict, standing.state()).map_err(|refused| match refused {
+            life::Refusal::Halted => refusal(StatusCode::CONFLICT, "the system is halted: resume it first"),
+            life::Refusal::NotHeld => missing(),
+        })?;
+        if matches!(verdict, Verdict::Approve | Verdict::Edit) && !before.would_release(verdict) {
+            let cause = format!("only `override` releases a decision that is {}", before.outcome());
             return Err(refusal(StatusCode::CONFLICT, cause));
         }
-
-        let mut batch = Batch::default();
-        batch.signed_off(Plain(id), Some(standing.at.0), &signoff, released, channels);
-        if !delivery.missed.is_empty() {
-            batch.undelivered(Plain(id), Some(standing.at.0), delivery.missed);
+        self.broker.carry_out_verdict(id, *standing, &mut task.life);
+        if self.broker.ledger_was_down(&task.life) {
+            return Err(unavailable("the ledger is down, so the review stays pending"));
         }
+
+        let (mut batch, life, at_ms) = (Batch::default(), task.life, Some(standing.at.0));
+        batch.signed_off(Plain(id), at_ms, &signoff, life.is_released(), life.granted());
+        batch.delivery(Plain(id), at_ms, &before, &life);
         let mut rerun = None;
-        if verdict == Verdict::Rerun {
+        if life.poll_effect() == Effect::Rerun {
             let envelope = review.parameters.unwrap_or_default().laid_over(task.envelope.clone());
             rerun =
                 Some(self.draft(envelope, *standing, task.attempt + 1, Broker::deliberation, &mut batch)?);
@@ -244,16 +238,15 @@ impl Service {
         self.commit(batch)?;
 
         task.signoff = Some(signoff);
-        task.reached |= delivery.reached;
-        task.missed |= delivery.missed;
-        let TaskReport { task_id, reviewer, answer, .. } = task.report(number);
+        let TaskReport { task_id, reviewer, released, answer, .. } =
+            task.report(self.broker.policy(), number);
         let mut books = self.books();
         books.enter(number, task);
         let rerun = rerun.map(|draft| {
             books.enter(draft.number, draft.task);
             draft.reply
         });
-        let channels = delivery.reached;
+        let channels = life.reached() - before.reached();
         Ok(Reviewed {
             task_id,
             action: verdict,

@@ -3,6 +3,7 @@
 use super::broker::{Broker, Handled};
 use super::replies::*;
 use super::requests::Envelope;
+use crate::error::Result;
 use crate::pipeline::{self, Note, engines, gate, routing};
 use crate::protocol::*;
 use crate::trace::engines::{Role, counted, mock_answer, outputs, role, sentinel_verdict};
@@ -10,9 +11,9 @@ use crate::trace::engines::{Role, counted, mock_answer, outputs, role, sentinel_
 impl Broker<'_> {
     pub fn engine_profiles(&self) -> Vec<EngineProfile> {
         let policy = self.policy();
-        let profile = |&engine: &Engine| EngineProfile {
-            id: engine.name(),
-            cognitive_class: policy.consensus.classes[engine].name(),
+        let profile = |engine: Engine| EngineProfile {
+            id: self.engine_name(engine),
+            cognitive_class: policy.consensus.classes.name(engine).into(),
             enabled: self.enabled_engines.contains(engine),
             weight: policy.consensus.weights[engine],
             tiers: (policy.tiers.iter())
@@ -20,29 +21,39 @@ impl Broker<'_> {
                 .map(|(tier, _)| tier)
                 .collect(),
         };
-        Engine::ALL.iter().map(profile).collect()
+        policy.engines.iter().map(profile).collect()
     }
 
-    pub fn enabled_engine_names(&self) -> Vec<&'static str> {
-        self.enabled_engines.iter().map(Name::name).collect()
+    pub fn enabled_engine_names(&self) -> Vec<Word> {
+        self.enabled_engines.iter().map(|engine| self.engine_name(engine)).collect()
     }
 
     fn seat(&self, engine: Engine, role: Role) -> Seat {
-        Seat { id: None, engine_id: None, engine: engine.name(), role, score: None, latency_ms: None }
+        Seat {
+            id: None,
+            engine_id: None,
+            engine: self.engine_name(engine),
+            role,
+            score: None,
+            latency_ms: None,
+        }
     }
 
-    pub fn classify(&self, envelope: Envelope) -> Classified {
+    pub fn classify(&self, envelope: Envelope) -> Result<Classified> {
         let policy = self.policy();
-        let mut found = policy.classifier.classify(&envelope.prompt.0, &policy.routing);
-        (found.kind, found.risk) = (envelope.kind.unwrap_or(found.kind), envelope.risk.unwrap_or(found.risk));
-        let (kind, risk, domain) = (found.kind, found.risk, envelope.domain(policy));
+        let found = policy.classify(&envelope.prompt.0);
+        let (kind, risk) =
+            (envelope.kind(policy)?.unwrap_or(found.kind), envelope.risk.unwrap_or(found.risk));
+        let domain = envelope.domain(policy);
         let intent = envelope.intent.unwrap_or(Intent::Research);
         let plan = |Route { tier, intent }| {
             let roster = &policy.tiers[tier].engines;
             // At LITE, echo gives context and has no vote.
-            let context =
-                Some(Engine::Echo).filter(|echo| tier == Tier::Lite && !roster.set().contains(*echo));
-            let seat = |engine| self.seat(engine, role(engine, tier, roster.primary()));
+            let context = policy
+                .engines
+                .find("echo")
+                .filter(|echo| tier == Tier::Lite && !roster.set().contains(*echo));
+            let seat = |engine| self.seat(engine, role(policy, engine, tier, roster.primary()));
             RoutingPlan {
                 dva_tier: tier,
                 gi_threshold: gate::Limits::new(policy, tier, Score::ZERO, intent, domain.as_deref())
@@ -52,32 +63,32 @@ impl Broker<'_> {
             }
         };
         let request = Request { kind, risk, tier: envelope.dva_tier, intent };
-        Classified {
-            classification: found,
+        let kind = self.kind_name(kind);
+        Ok(Classified {
+            classification: KindAndRisk { kind, risk, confidence: found.confidence },
             task: ClassifiedTask { prompt: envelope.prompt.0, kind, risk },
             routing_plan: routing::route(policy, Origin::Request(request)).map(plan),
-        }
+        })
     }
 
     pub fn deliberation(&self, task_id: String, handled: &Handled) -> Deliberation {
-        let Handled { envelope, task, decision, delivery, .. } = handled;
+        let Handled { envelope, task, decision, life, .. } = handled;
         let (case, risk) = (&task.case, task.case.origin.risk());
-        let is_released = decision.is_approved() && delivery.went_out();
         let latency_ms =
             if decision.flags.contains(Flag::Retried) { task.retry_latency_ms } else { task.latency_ms };
         let seat = |(engine, role, score): (Engine, Role, Score)| Seat {
-            id: Some(engine.name()),
+            id: Some(self.engine_name(engine)),
             score: Some(score),
             latency_ms: Some(latency_ms[engine as usize] as u32),
             ..self.seat(engine, role)
         };
-        let has_tx_id = delivery.recorded == Some(true) && envelope.skip_ledger != Some(true);
+        let has_tx_id = life.is_recorded() && envelope.skip_ledger != Some(true);
         Deliberation {
             ledger_tx_id: has_tx_id.then(|| task_id.clone()),
             task_id,
-            status: TaskStatus::of(is_released, decision.awaits_review() && delivery.went_out()),
+            status: TaskStatus::of(decision, life),
             prompt: envelope.prompt.0.clone(),
-            kind: case.origin.kind(),
+            kind: case.origin.kind().map(|kind| self.kind_name(kind)),
             risk,
             dva_tier: decision.tier,
             routed_tier: decision.route.map(|route| route.tier),
@@ -90,12 +101,12 @@ impl Broker<'_> {
             engines: counted(self.policy(), case, decision).map(seat).collect(),
             answer: decision
                 .scoring
-                .filter(|_| is_released)
-                .map(|scoring| mock_answer(scoring.primary, case)),
+                .filter(|_| life.is_released())
+                .map(|scoring| mock_answer(&self.engine_name(scoring.primary), case)),
             decision: decision.outcome,
             reasons: decision.reasons,
             flags: decision.flags,
-            channels: delivery.reached,
+            channels: life.reached(),
             cache_hit: false,
             duration_ms: task.took_ms(decision, self.simulation.world.scenario.spec.mocks.retry_backoff.0),
         }
@@ -137,14 +148,23 @@ impl Broker<'_> {
     }
 
     pub fn rules(&self, handled: &Handled) -> Vec<Note> {
-        pipeline::explain(self.policy(), &handled.task.case, &handled.met, &handled.decision).notes
+        let Handled { envelope, task, met, .. } = handled;
+        let request = RequestSpec {
+            prompt: Some(envelope.prompt.0.clone()),
+            kind: envelope.kind,
+            risk: envelope.risk,
+            ..RequestSpec::default()
+        };
+        let mut notes = self.policy().explain_classification(&request);
+        notes.extend(pipeline::explain(self.policy(), &task.case, met).notes);
+        notes
     }
 
     pub fn flow(&self, task_id: String, handled: &Handled) -> Flow {
         let Handled { envelope, task, decision, .. } = handled;
         let outputs = outputs(self.policy(), task, decision);
         let broker = Aggregate {
-            engines: outputs.into_iter().map(|output| (output.engine, output)).collect(),
+            engines: outputs.into_iter().map(|output| (output.engine.clone(), output)).collect(),
             routing_mode: routing_mode(decision),
             task_type: decision.route.map(|route| route.intent),
             risk_profile: task.case.origin.risk().name().to_lowercase(),
@@ -154,7 +174,7 @@ impl Broker<'_> {
         Flow {
             deliberation: self.deliberation(task_id, handled),
             broker,
-            sentinels: sentinel_verdict(&task.case, decision),
+            sentinels: sentinel_verdict(self.policy(), &task.case, decision),
             rules: self.rules(handled),
         }
     }

@@ -37,7 +37,7 @@ impl Context {
                 .add(crate::layers::Document::parse("the ledger", &header.policy.to_string())?, &["policy"]);
             let key = from_hex(header.public_key.as_bytes())
                 .and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
-            Ok(Self { policy: sources::read(&layers)?, header, layers, key })
+            Ok(Self { policy: sources::read_recorded(&layers)?, header, layers, key })
         };
         let is_later = |header: Value| header["dvasim_ledger"].as_u64() > Some(LedgerFormat::LATEST.into());
         match read() {
@@ -258,11 +258,11 @@ impl Checker<'_> {
         let gist = match stored.kind {
             RecordType::Decision => {
                 let (spec, state) = stored.case.as_ref().zip(stored.state).ok_or_else(lacks)?;
-                let case = spec.standalone(|prompt| context.policy.classify(prompt))?;
+                let case = spec.standalone(&context.policy)?;
                 let met =
                     RunState { state, healthy: context.header.healthy.unwrap_or(RunState::NONE.healthy) };
                 let decision = pipeline::decide(&context.policy, &case, &met);
-                self.compare(&decision, result)?;
+                self.compare(&context.policy, &decision, result)?;
                 let Stored { run, at_ms, rerun: is_rerun, truth, .. } = stored;
                 visit(&Entry::Decided(Decided {
                     id,
@@ -276,7 +276,11 @@ impl Checker<'_> {
                     met,
                     decision: &decision,
                 }));
-                let left = if is_rerun { state } else { pipeline::state_after(state, &decision) };
+                let mut left = met;
+                if !is_rerun {
+                    left.handle_decision(&decision);
+                }
+                let left = left.state;
                 Gist::Decision {
                     key,
                     run,
@@ -344,8 +348,8 @@ impl Checker<'_> {
         Gist::Signed { kind, holds }
     }
 
-    fn compare(&mut self, decision: &Decision, stored: &[u8]) -> Result<()> {
-        let fields = Fields(|result: &mut Object| decision.write_fields(result, None));
+    fn compare(&mut self, policy: &Policy, decision: &Decision, stored: &[u8]) -> Result<()> {
+        let fields = Fields(|result: &mut Object| decision.write_fields(policy, result, None));
         let same = RESULT_TEXT.with_borrow_mut(|text| {
             text.clear();
             fields.write(text);
