@@ -191,9 +191,9 @@ impl World<'_> {
     fn replay_row(&self, row: Option<usize>, lift: &ByScorer<f32>, replies: &mut ByScorer<Option<Score>>) {
         let Some((row, table)) = row.zip(self.scenario.resampled.as_ref()) else { return };
         replies[..ENGINES].fill(None);
-        for (engine, column) in self.resampled_engines.iter().zip(&table.scores) {
+        for (column, engine) in self.resampled_engines.iter().enumerate() {
             if let Some(lane) = engine.map(Listed::index) {
-                replies[lane] = column[row].map(|score| lifted(score, lift[lane]));
+                replies[lane] = table.score(column, row).map(|score| lifted(score, lift[lane]));
             }
         }
     }
