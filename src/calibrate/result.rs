@@ -172,6 +172,19 @@ pub(crate) struct InForce {
     pub is_shown_unsafe: bool,
 }
 
+/// How the labels fall in all the cases, apart from their scores.
+pub(crate) struct Labelling {
+    /// How many cases tend to be labelled together.
+    pub clump: f64,
+    pub doubt: Option<Doubt>,
+}
+
+impl Default for Labelling {
+    fn default() -> Self {
+        Self { clump: 1.0, doubt: None }
+    }
+}
+
 /// One scope's cases.
 #[derive(Clone)]
 pub(crate) struct ScopeCounts {
@@ -185,8 +198,9 @@ pub(crate) struct ScopeCounts {
 
 impl ScopeCounts {
     /// `scopes` is how many are checked in this way.
-    pub fn doubt(&self, label_clump: f64, scopes: usize) -> Option<Doubt> {
-        labels_follow_score(&self.labelled.curve, &self.all.curve, label_clump, scopes)
+    pub fn doubt(&self, labelling: &Labelling, scopes: usize) -> Option<Doubt> {
+        let by_score = labels_follow_score(&self.labelled.curve, &self.all.curve, labelling.clump, scopes);
+        by_score.or_else(|| labelling.doubt.clone())
     }
 
     /// The rows that were tested.
@@ -302,10 +316,13 @@ impl Calibration {
 
     /// Whether the labelled rows stand for all the rows, whatever their score.
     pub(crate) fn has_fair_labels(&self) -> bool {
-        let is_biased = |result: &ScopeResult| {
-            matches!(result.conclusion, Conclusion::Withheld(Doubt::LabelsFollowScore { .. }))
-        };
-        self.method != Method::Walk && !self.results.iter().any(is_biased)
+        self.method != Method::Walk && !self.has_biased_labels()
+    }
+
+    pub(crate) fn has_biased_labels(&self) -> bool {
+        self.results.iter().any(
+            |result| matches!(&result.conclusion, Conclusion::Withheld(doubt) if doubt.is_about_labels()),
+        )
     }
 
     /// The results that have cases.

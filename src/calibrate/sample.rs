@@ -1,8 +1,8 @@
 //! Which rows of a table count as evidence. Every choice here is seeded by content, never by row order.
 
-use super::claim::Unit;
+use super::claim::{Band, Unit, labels_follow_group};
 use super::options::{LowerIsBetter, ScoredTable};
-use super::result::Provenance;
+use super::result::{Labelling, Provenance};
 use crate::certificate::{Judge, domains_of};
 use crate::error::{Error, Result};
 use crate::job::Watch;
@@ -175,8 +175,22 @@ impl SampledTable {
             .collect()
     }
 
+    /// Groups with thresholds of their own may be labelled at different rates.
+    pub fn labelling(&self, per_domain: bool) -> Labelling {
+        let clump = self.label_clump();
+        let doubt = self.table.group.as_ref().filter(|_| !per_domain).and_then(|group| {
+            let mut groups = vec![Band::default(); group.names.len()];
+            for (place, truth) in group.of_row.iter().zip(&self.table.truth) {
+                groups[*place as usize].rows += 1;
+                groups[*place as usize].labels += u64::from(truth.is_some());
+            }
+            labels_follow_group(&group.names, &groups, clump)
+        });
+        Labelling { clump, doubt }
+    }
+
     /// How many rows are labelled together, on average, or left unlabelled together if that is the rarer fate.
-    pub fn label_clump(&self) -> f64 {
+    fn label_clump(&self) -> f64 {
         let Some(cluster) = &self.table.cluster else { return 1.0 };
         let most_are_labelled = 2 * self.table.labelled().count() > self.table.len();
         let rarer = (0..self.table.len()).filter(|row| self.table.truth[*row].is_some() != most_are_labelled);

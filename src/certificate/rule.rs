@@ -7,6 +7,7 @@ use crate::pipeline::{self, RunState};
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::table::{Columns, Scale};
+use crate::words::in_a_sentence;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -322,15 +323,6 @@ pub(crate) fn decide_at(policy: &Policy, case: &Case, tier: Tier) -> Decision {
 
 fn share_units(judges: &[Judge]) -> bool {
     judges.iter().map(|judge| (judge.scale, judge.lower_is_better)).all_equal()
-}
-
-/// "a", "a and b", or "a, b and c".
-fn in_a_sentence<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    match names.collect_vec().split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        Some((only, _)) => (*only).into(),
-        None => String::new(),
-    }
 }
 
 /// A policy is stored whole, and read as a policy file is, so that it outlives changes to the defaults.

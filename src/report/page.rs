@@ -21,16 +21,32 @@ pub(super) fn page(title: &str, body: &Markup) -> String {
     page.into_string()
 }
 
+/// A sentence that is also printed in a terminal, with what it has between backticks set as code.
+pub(super) fn prose(text: &str) -> Markup {
+    let text = one_line(text);
+    if text.matches('`').count() % 2 == 1 {
+        return html! { (text) };
+    }
+    html! { @for (place, piece) in text.split('`').enumerate() { @if place % 2 == 1 { code { (piece) } } @else { (piece) } } }
+}
+
 pub(super) fn bullets(items: impl IntoIterator<Item = impl ToString>) -> Markup {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    html! { @if !items.is_empty() { ul { @for item in items { li { (one_line(&item)) } } } } }
+    html! { @if !items.is_empty() { ul { @for item in items { li { (prose(&item)) } } } } }
+}
+
+/// For a result that no policy bears on.
+pub(super) fn command(command: &str) -> Markup {
+    html! {
+        h2 { "How to reproduce this" }
+        p { "With dvasim " (crate::VERSION) ":" }
+        pre { (one_line(command)) }
+    }
 }
 
 pub(super) fn reproduction(recipe: &Recipe) -> Markup {
     html! {
-        h2 { "How to reproduce this" }
-        p { "With dvasim " (crate::VERSION) ":" }
-        pre { (one_line(&recipe.command)) }
+        (command(&recipe.command))
         @if recipe.overrides.is_empty() {
             p { "The policy in force was the documented protocol, with no overrides." }
         } @else {

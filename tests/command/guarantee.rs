@@ -31,6 +31,17 @@ fn labels_that_follow_the_score_certify_nothing() {
 }
 
 #[test]
+fn labels_that_follow_the_group_certify_each_group_but_not_the_whole() {
+    let desk = Desk::new();
+    desk.write(
+        "t.csv",
+        format!("topic,s,correct\n{}{}", "easy,0.9,1\n".repeat(300), "hard,0.9,\n".repeat(300)),
+    );
+    assert_eq!(first_result(&desk, 1, "t.csv --score s --group topic")["verdict"], "withheld");
+    assert_eq!(first_result(&desk, 1, "t.csv --score s --group topic --per-domain")["verdict"], "certified");
+}
+
+#[test]
 fn rows_with_no_label_count_toward_the_share_approved() {
     let desk = Desk::new();
     desk.write("t.csv", table(&[(0.9, 220, 0, 5780), (0.2, 50, 100, 3850)]));

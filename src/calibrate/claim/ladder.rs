@@ -14,7 +14,7 @@ const LATE_STARTS: [(f64, f64); 5] = [(0.4, 0.02), (0.6, 0.04), (0.75, 0.02), (0
 const DOUBT: f64 = 1.28;
 
 /// The fewest rows that can pass with no error among them.
-fn rows_min(alpha: f64, level: f64) -> f64 {
+pub(super) fn rows_min(alpha: f64, level: f64) -> f64 {
     (libm::log(level) / libm::log(1.0 - alpha)).ceil()
 }
 

@@ -9,7 +9,7 @@ mod tests;
 
 pub(crate) use betting::{Game, RunTotals, Runs};
 pub(crate) use curve::{CaseCurve, Curve, CurveStep, Histogram, Passed};
-pub(crate) use premises::{Doubt, labels_follow_score, ranks_backwards};
+pub(crate) use premises::{Band, Doubt, labels_follow_group, labels_follow_score, ranks_backwards};
 
 use crate::certificate::Method;
 use crate::protocol::Score;
@@ -159,6 +159,12 @@ impl Claim {
         } else {
             Conclusion::NeedsMoreRows(self.more_rows())
         }
+    }
+
+    /// The conclusion for a scope that has cases, of which none is labelled.
+    pub fn with_no_labels(&self) -> Conclusion {
+        let low = ladder::rows_min(self.alpha, self.delta) as u64 + 1;
+        Conclusion::NeedsMoreRows(MoreRows { low, likely: None, high: None })
     }
 
     /// The smallest alpha, to four places, at which this data would certify some threshold.

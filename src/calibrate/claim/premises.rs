@@ -15,6 +15,8 @@ const CUTS: [f64; 5] = [0.05, 0.2, 0.4, 0.6, 0.8];
 pub(crate) enum Doubt {
     /// The shares that have a label, in the band of scores that stands out most and in the other rows.
     LabelsFollowScore { in_band: f64, elsewhere: f64 },
+    /// The same, for the group that stands out most.
+    LabelsFollowGroup { group: String, in_group: f64, elsewhere: f64 },
     /// Wrong answers score better than right ones.
     Backwards,
     /// The scenario was fitted to a table whose rows are not at hand.
@@ -23,35 +25,67 @@ pub(crate) enum Doubt {
     BeyondRealRows,
 }
 
-/// Compares the labelled share across bands of the score. `all` has the rows of `labelled`, and the rest.
-///
-/// Where labels come in clumps, so many rows count as one. `checks` is how many scopes are checked.
-pub(crate) fn labels_follow_score(labelled: &Curve, all: &Curve, clump: f64, checks: usize) -> Option<Doubt> {
-    let counts_at = |threshold| (all.at(threshold).approved, labelled.at(threshold).approved);
-    let (rows, labels) = counts_at(Score::ZERO);
-    if labels == rows || labels == 0 {
+impl Doubt {
+    pub fn is_about_labels(&self) -> bool {
+        matches!(self, Self::LabelsFollowScore { .. } | Self::LabelsFollowGroup { .. })
+    }
+}
+
+/// Some rows, and how many of them have a label.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Band {
+    pub rows: u64,
+    pub labels: u64,
+}
+
+impl Band {
+    fn without(self, part: Self) -> Self {
+        Self { rows: self.rows - part.rows, labels: self.labels - part.labels }
+    }
+
+    fn share(self) -> f64 {
+        self.labels as f64 / self.rows as f64
+    }
+}
+
+/// The band whose labelled share differs most from that of the other rows, if it does so beyond chance.
+/// Where labels come in clumps, so many rows count as one. `checks` is how many such wholes are checked.
+fn uneven_band(bands: &[Band], whole: Band, clump: f64, checks: usize) -> Option<usize> {
+    if whole.labels == whole.rows {
         return None;
     }
-    // Rows that tie cannot be parted, so a cut is tried on both sides of them.
-    let cuts = CUTS.iter().filter_map(|share| all.reaching((rows as f64 * share).ceil() as u64));
-    let cuts = cuts.flat_map(|step| [counts_at(step.threshold.plus(Score::STEP)), counts_at(step.threshold)]);
-    let cuts = cuts.chain([(0, 0), (rows, labels)]).sorted_unstable().dedup().collect_vec();
-    let bands = cuts.iter().tuple_combinations().map(|(from, to)| (to.0 - from.0, to.1 - from.1));
-    let bands = bands.filter(|(size, _)| *size < rows).collect_vec();
-
-    let units = |count: u64| (count as f64 / clump).round() as u64;
-    let chance = |(size, in_band): (u64, u64)| {
-        let [marked, unmarked] = [in_band, size - in_band].map(units);
-        let [other_marked, other_unmarked] = [labels - in_band, rows - size - (labels - in_band)].map(units);
-        let items = marked + unmarked + other_marked + other_unmarked;
-        Hypergeometric::new(items, marked + other_marked, marked + unmarked).tail(marked)
+    let units = |band: Band| {
+        [band.labels, band.rows - band.labels].map(|count| (count as f64 / clump).round() as u64)
     };
-    let (least, (size, in_band)) =
-        bands.iter().map(|band| (chance(*band), *band)).min_by(|a, b| a.0.total_cmp(&b.0))?;
-    (least * (2 * bands.len() * checks) as f64 <= FALSE_ALARMS).then(|| Doubt::LabelsFollowScore {
-        in_band: in_band as f64 / size as f64,
-        elsewhere: (labels - in_band) as f64 / (rows - size) as f64,
-    })
+    let chance = |band: &Band| {
+        let ([labelled, bare], [other_labelled, other_bare]) = (units(*band), units(whole.without(*band)));
+        let items = labelled + bare + other_labelled + other_bare;
+        Hypergeometric::new(items, labelled + other_labelled, labelled + bare).tail(labelled)
+    };
+    let (place, least) = bands.iter().map(chance).enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
+    (least * (2 * bands.len() * checks) as f64 <= FALSE_ALARMS).then_some(place)
+}
+
+/// Compares the labelled share across bands of the score. `all` has the rows of `labelled`, and the rest.
+pub(crate) fn labels_follow_score(labelled: &Curve, all: &Curve, clump: f64, checks: usize) -> Option<Doubt> {
+    let from = |threshold| Band { rows: all.at(threshold).approved, labels: labelled.at(threshold).approved };
+    let whole = from(Score::ZERO);
+    // Rows that tie cannot be parted, so a cut is tried on both sides of them.
+    let cuts = CUTS.iter().filter_map(|share| all.reaching((whole.rows as f64 * share).ceil() as u64));
+    let cuts = cuts.flat_map(|step| [from(step.threshold.plus(Score::STEP)), from(step.threshold)]);
+    let cuts = cuts.chain([Band::default(), whole]).sorted_unstable().dedup().collect_vec();
+    let bands = cuts.iter().tuple_combinations().map(|(above, to)| to.without(*above)).collect_vec();
+    let band = bands[uneven_band(&bands, whole, clump, checks)?];
+    Some(Doubt::LabelsFollowScore { in_band: band.share(), elsewhere: whole.without(band).share() })
+}
+
+/// Compares the labelled share across groups, which together are all the rows.
+pub(crate) fn labels_follow_group(names: &[String], groups: &[Band], clump: f64) -> Option<Doubt> {
+    let (rows, labels) =
+        (groups.iter().map(|group| group.rows).sum(), groups.iter().map(|group| group.labels).sum());
+    let place = uneven_band(groups, Band { rows, labels }, clump, 1)?;
+    let (in_group, elsewhere) = (groups[place].share(), Band { rows, labels }.without(groups[place]).share());
+    Some(Doubt::LabelsFollowGroup { group: names[place].clone(), in_group, elsewhere })
 }
 
 /// Whether wrong answers outscore right ones beyond chance: by the rank-sum test, at three standard errors.

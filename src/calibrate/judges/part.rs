@@ -14,12 +14,14 @@ pub(super) struct ScoredRows {
     pub sample: SampledTable,
     /// One for each row of the table.
     pub scored: Vec<ScoredRow>,
+    /// The rows that may certify, which leaves out those that the rule was fitted on.
+    pub certifying: Vec<u32>,
     pub grid: Grid,
 }
 
 pub(super) struct Part {
     pub counts: ScopeCounts,
-    rows: Ranked,
+    pub rows: Ranked,
     /// With clusters, the labelled rows that are tested in each, and its seeded draw.
     clusters: Vec<(u64, Vec<ScoredRow>)>,
 }

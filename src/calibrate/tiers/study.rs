@@ -8,7 +8,7 @@ use super::weights;
 use crate::calibrate::claim::{Claim, Conclusion};
 use crate::calibrate::options::Options;
 use crate::calibrate::proposal::{Choice, propose};
-use crate::calibrate::result::{Calibration, Detail, InForce, ScopeResult, Stress, TierDetail};
+use crate::calibrate::result::{Calibration, Detail, InForce, Labelling, ScopeResult, Stress, TierDetail};
 use crate::calibrate::subject::Subject;
 use crate::certificate::{Combiner, ScoringRule};
 use crate::error::{Error, Result};
@@ -34,6 +34,7 @@ struct Terms {
     scopes: Vec<usize>,
     delta_each: f64,
     limits: RealLimits,
+    labelling: Labelling,
 }
 
 impl<'a> Study<'a> {
@@ -110,6 +111,7 @@ impl<'a> Study<'a> {
         Ok(Terms {
             scopes,
             delta_each: self.options.delta / claims.max(1) as f64,
+            labelling: self.supplies[0].labelling(),
             limits: self.real_limits(&self.candidate)?,
         })
     }
@@ -134,9 +136,7 @@ impl<'a> Study<'a> {
     fn result(&self, terms: &Terms, passes: &[Pass], current: InForce, scope: usize) -> ScopeResult {
         let (subject, counts) = (&self.plan.scopes[scope].subject, passes[0].counts(&self.plan, scope));
         let claim = self.claim(passes, scope, terms.delta_each);
-        let (conclusion, smallest_alpha) = match counts
-            .doubt(self.supplies[0].label_clump(), terms.scopes.len())
-        {
+        let (conclusion, smallest_alpha) = match counts.doubt(&terms.labelling, terms.scopes.len()) {
             Some(doubt) => (Conclusion::Withheld(doubt), None),
             None if counts.labelled.cases == 0 && self.supplies.len() == 1 => {
                 (Conclusion::NotApplicable, None)

@@ -6,14 +6,16 @@ use crate::calibrate::result::{Calibration, Detail, ScopeResult};
 use crate::calibrate::subject::Subject;
 use crate::certificate::{Combiner, Method};
 use crate::policy::Bar;
-use crate::protocol::name::listed;
 use crate::report::numbers::{count, counted, exact_percent, percent};
+use crate::words::in_a_sentence;
 use itertools::Itertools;
 
 /// More warnings of one kind than this are summed up.
 const ALERTS_MAX: usize = 8;
 /// A smaller panel is worth a word if it approves at least this much of what the whole one does.
 const NEARLY_AS_MUCH: f64 = 0.95;
+/// Fitted weights are worth a word if they approve this much more of the rows.
+const WORTHWHILE_GAIN: f64 = 0.05;
 
 /// A threshold in the table's own units, or "review".
 pub(super) fn bar_text(calibration: &Calibration, bar: Bar) -> String {
@@ -87,10 +89,10 @@ pub(crate) fn headline(calibration: &Calibration) -> String {
     };
     let others =
         chosen.iter().filter(|result| result.conclusion.threshold().is_none()).map(|result| &result.subject);
-    let others = Some(listed(others)).filter(|_| certified.len() < chosen.len());
+    let others = Some(in_a_sentence(others)).filter(|_| certified.len() < chosen.len());
     format!(
         "Approve scores {}: with {confidence} confidence for all of these together, {limit}{weighting}.{}",
-        certified.iter().map(rule).join(", "),
+        in_a_sentence(certified.iter().map(rule)),
         others.map(|others| format!(" No threshold is certified for {others}.")).unwrap_or_default()
     )
 }
@@ -205,6 +207,11 @@ fn doubt_in_words(calibration: &Calibration, result: &ScopeResult, doubt: &Doubt
             percent(*in_band),
             percent(*elsewhere)
         ),
+        Doubt::LabelsFollowGroup { group, in_group, elsewhere } => format!(
+            "Whether a row has a label depends on its group: {} of the rows in `{group}` have one, against {} of the others. Such labels are a biased sample of the whole. With --per-domain each group is certified on its own labels.",
+            percent(*in_group),
+            percent(*elsewhere)
+        ),
         Doubt::RealRowsMissing => {
             let source = calibration.sources.iter().find(|source| source.real_rows.is_some())?;
             format!(
@@ -236,9 +243,8 @@ fn backwards(calibration: &Calibration) -> impl Iterator<Item = String> {
 pub(super) fn notes(calibration: &Calibration) -> Vec<String> {
     let mut notes = Vec::new();
     let (is_recorded, only) = (!calibration.is_simulated(), calibration.chosen().exactly_one().ok());
-    let has =
-        |is_meant: fn(&Conclusion) -> bool| calibration.claims().any(|result| is_meant(&result.conclusion));
-    let is_short = has(|conclusion| matches!(conclusion, Conclusion::NeedsMoreRows(_)));
+    let is_short =
+        calibration.claims().any(|result| matches!(result.conclusion, Conclusion::NeedsMoreRows(_)));
     if calibration.method == Method::Walk {
         return calibration.sources[0].notes.clone();
     }
@@ -261,7 +267,7 @@ pub(super) fn notes(calibration: &Calibration) -> Vec<String> {
     if is_recorded && is_short {
         notes.push("The guarantee is for one look. Adding labels and running this again until it passes weakens it. `dvasim label` picks the rows that are worth labelling, needs fewer, and may be stopped at any time.".into());
     }
-    if has(|conclusion| matches!(conclusion, Conclusion::Withheld(Doubt::LabelsFollowScore { .. }))) {
+    if calibration.has_biased_labels() {
         notes.push("`dvasim label` picks rows to label in a way that keeps the guarantee. If you know each row's chance of having been labelled, name that column with --label-chance.".into());
     }
     for source in &calibration.sources {
@@ -287,14 +293,16 @@ fn smaller_panel(calibration: &Calibration) -> Option<String> {
         study.best.iter().find(|panel| most > 0.0 && panel.approved_share >= NEARLY_AS_MUCH * most)?;
     let is_fitted = matches!(calibration.rule.combiner(), Combiner::Logistic(_));
     let is_smaller = panel.judges.len() < calibration.rule.judges().len();
-    let certified = calibration.chosen().map(ScopeResult::share_certified).fold(0.0, f64::max);
-    let is_better = !is_fitted && panel.approved_share * NEARLY_AS_MUCH > certified;
+    let (own, alpha) = (&calibration.rankings[0].labelled, calibration.results[0].alpha);
+    let laxest = own.curve.steps().iter().rfind(|step| step.passed.error_rate() <= Some(alpha));
+    let own_share = laxest.and_then(|step| own.share_approved(step.threshold)).unwrap_or(0.0);
+    let is_better = !is_fitted && panel.approved_share > own_share + WORTHWHILE_GAIN;
     (calibration.has_fair_labels() && (is_smaller && is_fitted || is_better)).then(|| {
         format!(
-            "On a quarter of the rows, {} with fitted weights would approve {} within the limit{}. That is an estimate. To certify it, use --combine logistic --keep {}.",
-            listed(&panel.judges),
+            "With fitted weights, {} would approve up to {} within the limit, {}. That is an estimate from a quarter of the rows. To certify it, use --combine logistic --keep {}.",
+            in_a_sentence(&panel.judges),
             percent(panel.approved_share),
-            if is_fitted { ", which is about as much as all the judges do" } else { "" },
+            if is_fitted { "which is about as much as all the judges do".into() } else { format!("where this rule reaches {}", percent(own_share)) },
             panel.judges.len()
         )
     })

@@ -6,13 +6,15 @@ use crate::calibrate::result::{Calibration, Detail, TierDetail};
 use crate::certificate::{Combiner, Grid, Method, PanelStudy};
 use crate::files::one_line;
 use crate::report::numbers::{count, exact_percent};
-use crate::report::page::{bullets, reproduction};
+use crate::report::page::{bullets, command, prose, reproduction};
 use crate::report::{Bundle, Recipe, Sheet};
 use crate::table::Scale;
 use itertools::Itertools;
 use maud::{Markup, html};
 
 const AUROC: &str = "AUROC is the chance that a right answer scores better than a wrong one: 0.5 is chance, and 1 is perfect.";
+
+const BRIER: &str = " A Brier score is the mean squared distance between score and truth; lower is better.";
 
 /// `extra` goes right under the answer.
 pub(super) fn body(calibration: &Calibration, extra: &Markup, bundle: &mut Bundle) -> Markup {
@@ -24,14 +26,16 @@ pub(super) fn body(calibration: &Calibration, extra: &Markup, bundle: &mut Bundl
         (answer(calibration))
         (extra)
         (trade_off(calibration, bundle))
-        (section("By group", &[noted(&tables::groups(calibration), "Under the proposed rule. A group is marked only if it is over the limit beyond chance, allowing for the number of groups.")]))
+        (section("By group", &[noted(&tables::groups(calibration), "Approvals are under the proposed rule. A group is marked only if it is over the limit beyond chance, allowing for the number of groups.")]))
         @match &calibration.detail {
             Detail::Judges { panels, .. } => (judges(calibration, panels.as_ref(), bundle)),
             Detail::Tiers(detail) => (tiers(calibration, detail, bundle)),
         }
         @if calibration.has_fair_labels() { (scores(calibration, bundle)) (cost(calibration)) }
         (method(calibration))
-        @if let Some(recipe) = recipe { (reproduction(&recipe)) }
+        @if let Some(recipe) = recipe {
+            @if calibration.tiers().is_none() && recipe.overrides.is_empty() { (command(&recipe.command)) } @else { (reproduction(&recipe)) }
+        }
     }
 }
 
@@ -62,11 +66,11 @@ fn answer(calibration: &Calibration) -> Markup {
         false => "The figures come from the rows that were certified on.",
     };
     html! {
-        p.lead { (one_line(&answer::headline(calibration))) }
-        @for alert in answer::alerts(calibration).iter().chain(&answer::warnings(calibration)) { p.warning { (one_line(alert)) } }
+        p.lead { (prose(&answer::headline(calibration))) }
+        @for alert in answer::alerts(calibration).iter().chain(&answer::warnings(calibration)) { p.warning { (prose(alert)) } }
         p.aside {
             "From " (one_line(&calibration.sources.iter().map(|source| &source.name).join(", "))) ". "
-            @if let Some(columns) = &calibration.sources[0].columns { (one_line(&columns.to_string())) }
+            @if let Some(columns) = &calibration.sources[0].columns { (prose(&columns.to_string())) }
             @if calibration.is_simulated() { "The engines were simulated, so this holds for real ones only as far as the scenario describes them. " }
             @if calibration.tiers().is_some() { " A tier is a level of scrutiny, from LITE to HIVE. It approves an answer whose score, called GI, reaches its threshold, unless another rule holds the answer." }
         }
@@ -126,7 +130,7 @@ fn scores(calibration: &Calibration, bundle: &mut Bundle) -> Markup {
     let parts = [
         bundle.figure(name, figures::distributions(calibration), "Where the two overlap, no threshold can tell them apart."),
         bundle.figure("reliability", reliability, "Under the diagonal, the score claims more than the answers deliver. The guarantee does not rely on this. Bins of fewer than 20 answers are left out."),
-        noted(&tables::rankings(calibration), &format!("{AUROC} A Brier score is the mean squared distance between score and truth; lower is better.")),
+        noted(&tables::rankings(calibration, could_be_chance), &format!("{AUROC}{}", if could_be_chance && !calibration.rankings.is_empty() { BRIER } else { "" })),
     ];
     section("How well does the score tell right from wrong?", &parts)
 }

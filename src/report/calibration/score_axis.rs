@@ -6,8 +6,9 @@ use crate::protocol::Score;
 use crate::report::chart::Axis;
 use std::ops::Range;
 
-/// Scores bunch if this share of them lies above 0.99 and under 1.
-const BUNCHED_SHARE: f64 = 0.2;
+/// Scores bunch if this share of them lies from 0.9 to just under 1, at so many thresholds.
+const BUNCHED_SHARE: f64 = 0.3;
+const BUNCHED_STEPS_MIN: usize = 10;
 /// The axis leaves out the lowest row in this many, which may lie far from the rest.
 const OUTLIER_ONE_IN: u64 = 100;
 
@@ -27,8 +28,11 @@ impl<'a> ScoreAxis<'a> {
     pub fn new(rule: &'a ScoringRule, curve: &Curve) -> Option<Self> {
         let (rows, highest) = (curve.all().approved, curve.steps().first()?.threshold);
         let lowest = curve.reaching(rows - rows / OUTLIER_ONE_IN)?.threshold;
-        let near_one = curve.at(Score::clamped(0.991)).beyond(curve.at(Score::ONE)).approved;
-        let is_bunched = rule.grid() == Grid::Unit && near_one as f64 >= BUNCHED_SHARE * rows as f64;
+        let near_one = curve.at(Score::clamped(0.9)).beyond(curve.at(Score::ONE)).approved;
+        let is_fine =
+            curve.steps().get(BUNCHED_STEPS_MIN).is_some_and(|step| step.threshold > Score::clamped(0.9));
+        let is_bunched =
+            rule.grid() == Grid::Unit && is_fine && near_one as f64 >= BUNCHED_SHARE * rows as f64;
         let under_one = curve.steps().iter().find(|step| step.threshold < Score::ONE).filter(|_| is_bunched);
         let nines_max = under_one.map(|step| (nines(step.threshold) - 1e-6).ceil() + 1.0);
         let mut axis = Self { rule, nines_max, range: 0.0..1.0 };

@@ -2,7 +2,9 @@
 
 use super::answer::{bar_text, more_rows};
 use crate::calibrate::claim::{Conclusion, Doubt, Unit};
-use crate::calibrate::result::{Calibration, GroupResult, InForce, Measured, ScopeResult, TierDetail};
+use crate::calibrate::result::{
+    Calibration, GroupResult, InForce, Measured, Ranking, ScopeResult, TierDetail,
+};
 use crate::calibrate::subject::Subject;
 use crate::certificate::PanelStudy;
 use crate::policy::Bar;
@@ -19,12 +21,13 @@ pub(super) fn tier_name(tier: Option<Tier>) -> &'static str {
     tier.map_or("all", Tier::name)
 }
 
-/// A score has no tiers, so its scopes are its groups.
-fn scope_heading(calibration: &Calibration) -> &'static str {
+/// A table whose first column is each result's scope. A score has no tiers, so its scopes are its groups, and
+/// with one threshold for all of them that column is left out.
+fn by_scope(calibration: &Calibration, header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Sheet {
     match (calibration.tiers(), calibration.options.per_domain) {
-        (Some(_), _) => "Tier",
-        (None, true) => "Group",
-        (None, false) => "Rows",
+        (Some(_), _) => Sheet::new(&[&["Tier"], header].concat(), rows),
+        (None, true) => Sheet::new(&[&["Group"], header].concat(), rows),
+        (None, false) => Sheet::new(header, rows.map(|row| row[1..].to_vec())),
     }
 }
 
@@ -47,7 +50,9 @@ fn verdict(calibration: &Calibration, result: &ScopeResult) -> String {
         }
         Conclusion::Unattainable if result.subject == Subject::PublishGate => "unattainable".into(),
         Conclusion::Unattainable => "unattainable: review everything".into(),
-        Conclusion::Withheld(Doubt::LabelsFollowScore { .. }) => "withheld: the labels are not random".into(),
+        Conclusion::Withheld(Doubt::LabelsFollowScore { .. } | Doubt::LabelsFollowGroup { .. }) => {
+            "withheld: the labels are not random".into()
+        }
         Conclusion::Withheld(Doubt::Backwards) => "withheld: the score ranks backwards".into(),
         Conclusion::Withheld(Doubt::RealRowsMissing | Doubt::BeyondRealRows) => {
             "withheld: no real rows to check it on".into()
@@ -77,16 +82,8 @@ pub(super) fn verdicts(calibration: &Calibration) -> Sheet {
         row![tier, alpha, "not applicable: the input lacks its engines or its records", NONE, NONE, NONE, 0]
     });
     let cases = if calibration.is_simulated() { "Cases" } else { "Labels" };
-    let header = [
-        scope_heading(calibration),
-        "Limit (alpha)",
-        "Verdict",
-        "Threshold",
-        "Approved",
-        "Lowest limit possible",
-        cases,
-    ];
-    Sheet::new(&header, claimed.chain(absent))
+    let header = ["Limit (alpha)", "Verdict", "Threshold", "Approved", "Lowest limit possible", cases];
+    by_scope(calibration, &header, claimed.chain(absent))
 }
 
 /// Share approved, error rate, its upper limit, and reviews per 1,000.
@@ -122,16 +119,8 @@ pub(super) fn current_and_proposed(calibration: &Calibration) -> Sheet {
         };
         Some([line(scope_name(result), "current", bar_text(calibration, current.bar), current), proposed])
     });
-    let header = [
-        scope_heading(calibration),
-        "Policy",
-        "Threshold",
-        "Approved",
-        "Wrong among them",
-        "At most",
-        "Reviews per 1,000",
-    ];
-    Sheet::new(&header, rows.flatten())
+    let header = ["", "Threshold", "Approved", "Wrong among them", "At most", "Reviews per 1,000"];
+    by_scope(calibration, &header, rows.flatten())
 }
 
 pub(super) fn robustness(calibration: &Calibration, detail: &TierDetail) -> Sheet {
@@ -237,13 +226,16 @@ pub(super) fn health(calibration: &Calibration, detail: &TierDetail) -> Sheet {
     Sheet::new(&["Tier", "Operation", "Cases", "Approved", "Wrong among them"], rows)
 }
 
-pub(super) fn rankings(calibration: &Calibration) -> Sheet {
+pub(super) fn rankings(calibration: &Calibration, with_brier: bool) -> Sheet {
     let Some(detail) = calibration.tiers().filter(|_| calibration.rankings.is_empty()) else {
-        let lines = calibration
-            .rankings
-            .iter()
-            .map(|ranking| row![ranking.name, fixed(ranking.auroc, 3), fixed(ranking.brier, 3)]);
-        return Sheet::new(&["Score", "AUROC", "Brier score"], lines);
+        let columns = if with_brier { 3 } else { 2 };
+        let line = |ranking: &Ranking| {
+            row![ranking.name, fixed(ranking.auroc, 3), fixed(ranking.brier, 3)][..columns].to_vec()
+        };
+        return Sheet::new(
+            &["Score", "AUROC", "Brier score"][..columns],
+            calibration.rankings.iter().map(line),
+        );
     };
     let tiers = detail.tiers.iter().filter(|tier| !tier.consensus.steps().is_empty());
     let lines = tiers.map(|tier| {
@@ -255,7 +247,8 @@ pub(super) fn rankings(calibration: &Calibration) -> Sheet {
 }
 
 pub(super) fn judge_gains(study: &PanelStudy) -> Sheet {
-    let signed = |value: Option<f64>| or_none(value.map(|value| format!("{value:+.3}")));
+    let signed =
+        |value: Option<f64>| or_none(value.map(|value| format!("{:+.3}", (value * 1e3).round() / 1e3 + 0.0)));
     let lines = study.gains.iter().map(|gain| {
         let points = format!("{:+.1} points", gain.approved_share_added * 100.0);
         row![
@@ -288,13 +281,17 @@ pub(super) fn best_panels(study: &PanelStudy) -> Sheet {
 /// Flagged groups first.
 pub(super) fn groups(calibration: &Calibration) -> Sheet {
     let has_tiers = calibration.tiers().is_some();
+    let interval = if calibration.unit == Unit::Row { "90% interval" } else { "90% interval, by clusters" };
+    let figures = ["Labels", "Wrong in all", "Approved", "Wrong among them", interval, ""];
+    let approves_any = calibration.groups.iter().any(|group| group.measured.passed.approved > 0);
+    let figures = &figures[..if approves_any { figures.len() } else { 2 }];
     let line = |group: &GroupResult| {
         let measured = &group.measured;
         let range = measured
             .tested
             .limits()
             .map(|limits| format!("{} to {}", percent(limits.low), percent(limits.high)));
-        let figures = row![
+        let cells = row![
             count(measured.cases),
             percent_of(measured.wrong_cases, measured.cases),
             percent(measured.share_approved),
@@ -302,15 +299,10 @@ pub(super) fn groups(calibration: &Calibration) -> Sheet {
             or_none(range),
             if calibration.is_flagged(group) { "over the limit" } else { "" }
         ];
-        row![group.name]
-            .into_iter()
-            .chain(has_tiers.then(|| tier_name(group.tier).into()))
-            .chain(figures)
-            .collect()
+        let names = row![group.name].into_iter().chain(has_tiers.then(|| tier_name(group.tier).into()));
+        names.chain(cells.into_iter().take(figures.len())).collect()
     };
-    let interval = if calibration.unit == Unit::Row { "90% interval" } else { "90% interval, by clusters" };
-    let figures = ["Labels", "Wrong in all", "Approved", "Wrong among them", interval, ""];
-    let header = ["Group"].into_iter().chain(has_tiers.then_some("Tier")).chain(figures).collect_vec();
+    let header = [&["Group", "Tier"][..1 + usize::from(has_tiers)], figures].concat();
     let shown = calibration.groups.iter().sorted_by_cached_key(|group| !calibration.is_flagged(group));
     Sheet::new(&header, shown.take(GROUPS_SHOWN_MAX).map(line))
 }
@@ -339,10 +331,10 @@ pub(super) fn costs(calibration: &Calibration) -> Sheet {
         cells
     };
     let capped = cap.map(|cap| format!("Review cap of {}", exact_percent(cap)));
-    let header =
-        [scope_heading(calibration), "Cost as certified", "Cheapest threshold", "Its cost", "Its error rate"];
+    let header = ["Cost as certified", "Cheapest threshold", "Its cost", "Its error rate"];
     let header = header.into_iter().chain(capped.as_deref()).collect_vec();
-    Sheet::new(
+    by_scope(
+        calibration,
         &header,
         calibration.chosen().filter(|result| result.subject != Subject::PublishGate).map(line),
     )

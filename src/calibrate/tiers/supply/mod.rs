@@ -10,7 +10,7 @@ pub(crate) use tabular::EngineTable;
 
 use super::evidence::Evidence;
 use super::plan::{Outline, Plan};
-use crate::calibrate::result::{Provenance, Ranking};
+use crate::calibrate::result::{Labelling, Provenance, Ranking};
 use crate::certificate::Judge;
 use crate::error::Result;
 use crate::policy::Policy;
@@ -55,9 +55,8 @@ pub(crate) trait Supply: Sync {
         Vec::new()
     }
 
-    /// How many cases tend to be labelled together.
-    fn label_clump(&self) -> f64 {
-        1.0
+    fn labelling(&self) -> Labelling {
+        Labelling::default()
     }
 
     fn rankings(&self, _policy: &Policy) -> Vec<Ranking> {

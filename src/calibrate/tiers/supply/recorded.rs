@@ -8,9 +8,9 @@ use crate::calibrate::tiers::plan::{Nature, Outline, Plan};
 use crate::certificate::NO_DOMAIN;
 use crate::error::{Error, Result};
 use crate::job::Watch;
-use crate::pipeline;
 use crate::policy::Policy;
 use crate::protocol::{Case, Decision, Name, Score, Tier};
+use crate::replay::own::what_if::decide_again;
 use crate::replay::own::{Decided, Entry, Ledger};
 use crate::replay::{self, Intactness};
 use crate::sim::Worlds;
@@ -129,10 +129,8 @@ struct Redecided {
     run: Option<u64>,
     truth: Option<bool>,
     domain: Option<String>,
-    /// Its engines' answers, and nothing else of the case.
-    answers: Case<'static>,
-    decision: Decision,
-    needs_unrecorded_answer: bool,
+    /// Its engines' answers and the decision, or why the record lacks what the policy needs.
+    decided: Result<(Case<'static>, Decision), String>,
 }
 
 impl Supply for OwnRecords {
@@ -156,38 +154,42 @@ impl Supply for OwnRecords {
             return Err(Error::new("--fit-weights needs a table or a scenario")
                 .fix("write one with `dvasim export --format csv`"));
         }
+        let recorded = self.ledger.context.as_ref().map_or(policy, |context| &context.policy);
         let extract = |number, entry: &Entry| {
             let record = first_attempt(entry)?;
-            let decision = pipeline::decide(policy, record.case, &record.met);
+            let decided = decide_again(recorded, policy, record);
             Some(Redecided {
                 number,
                 run: record.run,
                 truth: truth(self.labels.as_ref(), record),
                 domain: record.case.domain.map(String::from),
-                answers: Case { engines: record.case.engines, ..Case::NEUTRAL },
-                needs_unrecorded_answer: replay::own::what_if::unrecorded(record.decision, &decision)
-                    .is_some(),
-                decision,
+                decided: decided
+                    .map(|(case, decision)| (Case { engines: case.engines, ..Case::NEUTRAL }, decision))
+                    .map_err(|(_, cause)| cause),
             })
         };
         let (mut gatherer, mut open_run) = (Gatherer::new(plan, policy), None);
         self.ledger.audit(extract, |records| {
             for record in records {
-                if record.needs_unrecorded_answer && record.truth.is_some() {
-                    return Err(Error::new(
-                        "under this policy the case needs an answer that was never asked for",
-                    )
-                    .at(format!("record {}", record.number))
-                    .in_file(&self.provenance.name));
-                }
+                let (answers, decision) = match record.decided {
+                    Ok(decided) => decided,
+                    Err(_) if record.truth.is_none() => continue,
+                    Err(cause) => {
+                        return Err(Error::new(format!(
+                            "the case cannot be decided under this policy: {cause}"
+                        ))
+                        .at(format!("record {}", record.number))
+                        .in_file(&self.provenance.name));
+                    }
+                };
                 if let Some(ended) =
                     std::mem::replace(&mut open_run, record.run).filter(|open| Some(*open) != record.run)
                 {
                     gatherer.end_run(ended);
                 }
-                let case = Case { domain: record.domain.as_deref(), ..record.answers };
-                if let Some(tier) = record.decision.tier {
-                    gatherer.add_record(tier, &case, &record.decision, record.truth, None);
+                let case = Case { domain: record.domain.as_deref(), ..answers };
+                if let Some(tier) = decision.tier {
+                    gatherer.add_record(tier, &case, &decision, record.truth, None);
                 }
             }
             Ok(())

@@ -3,7 +3,7 @@
 use super::{Pass, Supply};
 use crate::calibrate::claim::Unit;
 use crate::calibrate::options::Options;
-use crate::calibrate::result::{Provenance, Ranking};
+use crate::calibrate::result::{Labelling, Provenance, Ranking};
 use crate::calibrate::sample::SampledTable;
 use crate::calibrate::scored::{Ranked, ScoredRow};
 use crate::calibrate::tiers::evidence::{Evidence, Gatherer};
@@ -186,8 +186,8 @@ impl Supply for EngineTable {
         self.sample.judges.clone()
     }
 
-    fn label_clump(&self) -> f64 {
-        self.sample.label_clump()
+    fn labelling(&self) -> Labelling {
+        self.sample.labelling(self.domains.is_some())
     }
 
     /// Each tier's joint score first, then each column alone.
