@@ -349,10 +349,20 @@ impl Calibration {
         group.measured.tested.shows_above(group.alpha, self.options.delta / self.groups.len() as f64)
     }
 
+    /// Whether a bound on these cases is a bound on real ones. A scenario that was made from a table
+    /// can be simulated until its bounds are as tight as one likes, and knows no more for it.
+    fn has_bounds(&self) -> bool {
+        self.has_fair_labels() && self.sources.iter().all(|source| source.real_rows.is_none())
+    }
+
+    pub(crate) fn limits(&self, measured: &Measured) -> Option<Interval> {
+        measured.tested.limits().filter(|_| self.has_bounds())
+    }
+
     /// The pointwise Clopper-Pearson bound, which only independent rows that are a fair sample have.
     pub(crate) fn pointwise_bound(&self, counts: &ScopeCounts, threshold: Score) -> Option<f64> {
         let passed = counts.tested().curve.at(threshold);
-        let has_bound = !matches!(self.unit, Unit::Run { .. }) && self.has_fair_labels();
+        let has_bound = !matches!(self.unit, Unit::Run { .. }) && self.has_bounds();
         has_bound.then(|| stats::upper_bound(passed.wrong, passed.approved, 0.95))?
     }
 }

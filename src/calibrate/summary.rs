@@ -184,12 +184,12 @@ impl Calibration {
             Bar::Review => json!(bar),
         };
         json!({"threshold": threshold, "rows": measured.cases, "approved": measured.passed.approved,
-               "wrong_approved": measured.passed.wrong, "error_upper_95": measured.tested.limits().map(|limits| limits.high),
+               "wrong_approved": measured.passed.wrong, "error_upper_95": self.limits(measured).map(|limits| limits.high),
                "reviews": measured.reviews, "shown_unsafe": is_shown_unsafe})
     }
 
     fn group_json(&self, group: &GroupResult) -> Value {
-        let (measured, limits) = (&group.measured, group.measured.tested.limits());
+        let (measured, limits) = (&group.measured, self.limits(&group.measured));
         json!({"group": group.name, "scope": Subject::Tier { tier: group.tier, domain: None }.to_string(),
                "rows": measured.cases, "approved": measured.passed.approved, "wrong_approved": measured.passed.wrong,
                "error_lower_95": limits.map(|limits| limits.low), "error_upper_95": limits.map(|limits| limits.high),

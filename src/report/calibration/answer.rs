@@ -165,9 +165,10 @@ pub(super) fn alerts(calibration: &Calibration) -> Vec<String> {
     let unsafe_thresholds = calibration.chosen().filter(|result| result.is_current_shown_unsafe()).filter_map(|result| {
         let current = result.current?;
         Some(format!(
-            "The threshold in use{}, {}, is shown to be unsafe: {} of the {} answers that it approves are wrong ({}), where the limit is {}. {}",
+            "The threshold in use{}, {}, is shown to be unsafe{}: {} of the {} answers that it approves are wrong ({}), where the limit is {}. {}",
             for_scope(result),
             bar_text(calibration, current.bar),
+            if calibration.is_simulated() { " in the simulation" } else { "" },
             count(current.measured.passed.wrong),
             count(current.measured.passed.approved),
             percent(current.measured.passed.error_rate()),

@@ -87,11 +87,11 @@ pub(super) fn verdicts(calibration: &Calibration) -> Sheet {
 }
 
 /// Share approved, error rate, its upper limit, and reviews per 1,000.
-fn measures(measured: &Measured) -> Vec<String> {
+fn measures(calibration: &Calibration, measured: &Measured) -> Vec<String> {
     row![
         percent(measured.share_approved),
         percent(measured.passed.error_rate()),
-        percent(measured.tested.limits().map(|limits| limits.high)),
+        percent(calibration.limits(measured).map(|limits| limits.high)),
         fixed(measured.share_reviewed.map(|share| share * 1000.0), 0)
     ]
 }
@@ -100,7 +100,7 @@ fn measures(measured: &Measured) -> Vec<String> {
 pub(super) fn current_and_proposed(calibration: &Calibration) -> Sheet {
     let rows = calibration.chosen().filter_map(|result| {
         let line = |scope: String, policy: &str, threshold: String, in_force: &InForce| {
-            [row![scope, policy, threshold], measures(&in_force.measured)].concat()
+            [row![scope, policy, threshold], measures(calibration, &in_force.measured)].concat()
         };
         let current = result.current.as_ref()?;
         let proposed = match result.conclusion.threshold() {
@@ -131,7 +131,7 @@ pub(super) fn robustness(calibration: &Calibration, detail: &TierDetail) -> Shee
             move |(line, (result, measured))| {
                 let head =
                     row![if line == 0 { name } else { "" }, result.subject, exact_percent(result.alpha)];
-                [head, measures(measured), row![measured.tested.standing(result.alpha)]].concat()
+                [head, measures(calibration, measured), row![measured.tested.standing(result.alpha)]].concat()
             },
         )
     });
@@ -287,9 +287,8 @@ pub(super) fn groups(calibration: &Calibration) -> Sheet {
     let figures = &figures[..if approves_any { figures.len() } else { 2 }];
     let line = |group: &GroupResult| {
         let measured = &group.measured;
-        let range = measured
-            .tested
-            .limits()
+        let range = calibration
+            .limits(measured)
             .map(|limits| format!("{} to {}", percent(limits.low), percent(limits.high)));
         let cells = row![
             count(measured.cases),
