@@ -51,7 +51,11 @@ pub fn calibrate(cases: &Cases, options: &Options, watch: &Watch) -> Result<Cali
             of_tiers(&[&rows], &table.setting, options)?
         }
         Cases::Scenarios(scenarios) => of_scenarios(scenarios, options, watch)?,
-        Cases::Ledger(ledger) => of_ledger(ledger, options, watch)?,
+        Cases::Ledger(ledger) => {
+            let mut calibration = of_ledger(ledger, options, watch)?;
+            calibration.sources[0].name = ledger.path.display().to_string();
+            calibration
+        }
     };
     calibration.inputs.extend(cases.files());
     watch.check().map(|()| calibration)
@@ -74,7 +78,8 @@ fn of_scenarios(scenarios: &[Scenario], options: &Options, watch: &Watch) -> Res
 }
 
 fn of_ledger(given: &LabelledLedger, options: &Options, watch: &Watch) -> Result<Calibration> {
-    let LabelledLedger { path, truth, id, overlay } = given;
+    let LabelledLedger { path, truth, id, overlay, copy } = given;
+    let path = copy.as_deref().unwrap_or(path);
     let labels = truth.file.as_ref().map(|file| Labels::read(file, truth, id, watch)).transpose()?;
     let mut setting = Scenario::open(None, overlay)?;
     let seed = setting.spec.seed.0;

@@ -207,7 +207,6 @@ pub struct Judging {
 }
 
 /// A ledger, and where its truth is.
-#[derive(Clone)]
 pub struct LabelledLedger {
     /// One of our ledgers, or another system's records.
     pub path: PathBuf,
@@ -217,4 +216,19 @@ pub struct LabelledLedger {
     pub id: Vec<String>,
     /// Laid over the ledger's own policy, or over the documented protocol if it has none.
     pub overlay: Overlay,
+    /// The content, if `path` is a pipe that has been read.
+    pub(crate) copy: Option<tempfile::TempPath>,
+}
+
+impl LabelledLedger {
+    /// A ledger that holds its own truth, as a simulated one does.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            truth: Truth::default(),
+            id: Vec::new(),
+            overlay: Overlay::default(),
+            copy: None,
+        }
+    }
 }

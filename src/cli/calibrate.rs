@@ -5,14 +5,17 @@ use super::global::{Global, probability};
 use super::guarantee::{Guarantee, Sampling};
 use super::table_options::{Names, TableOptions, flat, names};
 use crate::calibrate::{Cases, Combine, Judging, LabelledLedger, Options, calibrate, shard};
-use crate::error::{Error, Result};
+use crate::error::{Error, InFile, Result};
 use crate::files;
+use crate::layers::Document;
 use crate::replay::ledger_kind;
 use crate::report::calibration::FOLDER;
+use crate::scenario::Scenario;
 use crate::sim::shard::Shard;
 use crate::table::no_score_error;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
+use tempfile::TempPath;
 
 const JUDGES: &str = "Judges' scores";
 const TIERS: &str = "A policy's tiers";
@@ -117,21 +120,17 @@ impl Args {
             return self.table_cases(global);
         }
         let input = self.table.input(&self.inputs, global);
-        if let ([path], false) = (&self.inputs[..], input.is_in_memory())
-            && is_ledger(path)?
-        {
-            self.refuse_table_options(
-                if self.table.labels.is_some() { &FOR_LABELS } else { &[] },
-                "a ledger",
-            )?;
-            global.refuse_scenario_settings("a ledger's cases are not simulated")?;
-            let (truth, id) = (self.table.truth(global), self.table.id().columns);
-            return Ok(Cases::Ledger(Box::new(LabelledLedger {
-                path: path.clone(),
-                truth,
-                id,
-                overlay: global.overlay(),
-            })));
+        if let ([path], false) = (&self.inputs[..], input.is_in_memory()) {
+            let copy = copy_of_pipe(path)?;
+            if ledger_kind(copy.as_deref().unwrap_or(path))?.is_some() {
+                return self.ledger_cases(path, copy, global);
+            }
+            if let Some(copy) = copy {
+                self.refuse_table_options(&[], "a scenario")?;
+                let document = Document::parse(&path.display().to_string(), &files::read_text(&copy)?)?;
+                let scenario = Scenario::from_document(Some((document, PathBuf::new())), &global.overlay())?;
+                return Ok(Cases::Scenarios(vec![scenario]));
+            }
         }
         let is_table = |path: &PathBuf| path.is_dir() || TABLE_EXTENSIONS.contains(&&*files::extension(path));
         if !self.inputs.is_empty() && (input.is_in_memory() || self.inputs.iter().any(is_table)) {
@@ -140,6 +139,14 @@ impl Args {
         self.refuse_table_options(&[], "a scenario")?;
         let paths = self.inputs.iter().map(|path| Some(path.as_path())).pad_using(1, |_| None);
         paths.map(|path| global.scenario(path)).try_collect().map(Cases::Scenarios)
+    }
+
+    fn ledger_cases(&self, path: &Path, copy: Option<TempPath>, global: &Global) -> Result<Cases> {
+        self.refuse_table_options(if self.table.labels.is_some() { &FOR_LABELS } else { &[] }, "a ledger")?;
+        global.refuse_scenario_settings("a ledger's cases are not simulated")?;
+        let (truth, id) = (self.table.truth(global), self.table.id().columns);
+        let ledger = LabelledLedger { path: path.into(), truth, id, overlay: global.overlay(), copy };
+        Ok(Cases::Ledger(Box::new(ledger)))
     }
 
     fn names_scores(&self) -> bool {
@@ -182,7 +189,12 @@ impl Args {
     }
 }
 
-/// A pipe can be read only once, so it is not looked into.
-fn is_ledger(path: &Path) -> Result<bool> {
-    Ok(path.is_file() && ledger_kind(path)?.is_some())
+/// A pipe can be read only once, and only its content tells a ledger from a scenario.
+fn copy_of_pipe(path: &Path) -> Result<Option<TempPath>> {
+    if path != "-" && (!path.exists() || path.is_file() || path.is_dir()) {
+        return Ok(None);
+    }
+    let mut copy = tempfile::NamedTempFile::new()?;
+    std::io::copy(&mut files::open_text(path)?, &mut copy).in_file(path)?;
+    Ok(Some(copy.into_temp_path()))
 }

@@ -131,6 +131,10 @@ fn a_ledger_and_its_parquet_are_calibrated_from_their_truth() {
     assert_eq!(found["results"][1]["current"]["wrong_approved"], run["tiers"]["ONE"]["wrong_approved"]);
     assert_eq!(certificate(&desk, "d.parquet --score gi --alpha 0.2")[0], 20000);
 
+    let ledger = std::fs::File::open(desk.path("l.jsonl")).unwrap();
+    let piped = desk.command("calibrate - --alpha 0.3 --json").stdin(ledger).output().unwrap().stdout;
+    assert_eq!(serde_json::from_slice::<Value>(&piped).unwrap()["results"], found["results"]);
+
     desk.write("labels.csv", "id,correct\nmemt_1,1\nmemt_3,0\n");
     let joined = desk.json(1, "calibrate fixtures/services/attestations.jsonl --labels labels.csv");
     assert_eq!([&joined["results"][1]["rows"], &joined["unlabelled"]], [2, 2]);
@@ -324,4 +328,21 @@ fn an_option_that_would_have_no_effect_is_an_error() {
     ] {
         assert_says(&desk.expect(2, &format!("calibrate {flags}")).err, &[part]);
     }
+}
+
+#[test]
+fn a_teams_own_engines_are_calibrated_and_fitted_by_their_own_names() {
+    let desk = Desk::new();
+    let both = r#"engines = ["gpt-5", "llama.3"]"#;
+    let tiers = ["LITE", "ONE", "FULL", "HIVE"].map(|tier| format!("tiers.{tier}.{both}\n")).concat();
+    let quorums = "full_answers_min = 2\nhive_answers_min = 2\nhive_agree_min = 2\nhive_classes_min = 1";
+    desk.write(
+        "own.toml",
+        format!("{both}\n{tiers}[consensus]\n{quorums}\nweights = {{ gpt-5 = 0.6, \"llama.3\" = 0.4 }}"),
+    );
+    let table = "fixtures/scores.csv --engine gpt-5=judge_a --engine llama.3=judge_b --policy own.toml";
+    assert_eq!(desk.json(0, &format!("calibrate {table}"))["weights"]["llama.3"], 0.4);
+    assert_says(&desk.read("calibration/report.html"), &["llama.3 (judge_b)"]);
+    desk.expect(0, &format!("fit {table}"));
+    assert_eq!(desk.json(0, "calibrate fitted.toml --decisions 200000")["real_rows"], 4000);
 }
