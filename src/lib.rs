@@ -55,6 +55,12 @@ pub mod fit;
 pub mod label;
 #[cfg(feature = "cli")]
 pub mod monitor;
+#[cfg(feature = "cli")]
+pub mod decide;
+#[cfg(feature = "cli")]
+pub mod merge;
+#[cfg(feature = "cli")]
+pub mod run;
 
 #[cfg(feature = "cli")]
 pub mod export;

@@ -1,4 +1,4 @@
-//! Parallel work whose results must be consumed in order, in flat memory.
+//! The one parallel driver: every thread takes the next item when it is free, so memory stays flat.
 
 use crate::error::Result;
 use std::cell::Cell;
@@ -43,15 +43,38 @@ pub(crate) fn map_in_order<T, U>(
             turn_changed.notify_all();
         }
     };
-    // Plain threads: a rayon worker that waits inside `work` could take up a second copy of `worker`.
-    std::thread::scope(|scope| {
-        let threads = if IS_WORKING.get() { 1 } else { rayon::current_num_threads() };
-        for _ in 1..threads {
-            scope.spawn(worker);
-        }
-        worker();
-    });
+    on_threads(usize::MAX, worker);
     turn.into_inner().expect("a panic has already left the scope").outcome
+}
+
+/// Folds the items into one accumulator a thread, for results that join in any order.
+pub(crate) fn fold<T, A: Send>(
+    items: impl Iterator<Item = T> + Clone + Send,
+    start: impl Fn() -> A + Sync,
+    work: impl Fn(&mut A, T) + Sync,
+) -> Vec<A> {
+    let useful = items.clone().take(rayon::current_num_threads()).count();
+    let items = Mutex::new(items);
+    on_threads(useful, || {
+        let mut sum = start();
+        while let Some(item) = { items.lock().ok().and_then(|mut items| items.next()) } {
+            work(&mut sum, item);
+        }
+        sum
+    })
+}
+
+/// Runs `worker` on this thread and on others, `most` in all, and returns what each gave.
+///
+/// They are plain threads: a rayon worker that waits inside its work could take up a second `worker`.
+fn on_threads<R: Send>(most: usize, worker: impl Fn() -> R + Sync) -> Vec<R> {
+    let threads = if IS_WORKING.get() { 1 } else { rayon::current_num_threads().min(most) };
+    std::thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(&worker)).collect();
+        let own = worker();
+        let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        joined.chain([own]).collect()
+    })
 }
 
 struct Turn<S> {

@@ -6,69 +6,47 @@ use super::tiers::Study;
 use super::tiers::evidence::Evidence;
 use super::tiers::supply::{Simulated, Supply};
 use crate::error::Result;
-use crate::job::{JobResult, Watch};
+use crate::files::Guard;
+use crate::job::Watch;
 use crate::scenario::Scenario;
 use crate::sim::Worlds;
-use crate::sim::shard::{Job, Partial, Shard};
+use crate::sim::shard::{Job, Partial, Shard, ShardFile};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 /// What all of a calibration's shards must agree on, besides the scenario.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct ShardTerms {
     options: Options,
     command: String,
 }
 
-/// One shard, ready to be written.
-#[derive(Serialize)]
-pub(crate) struct ShardFile {
-    shard: Shard,
-    file: String,
-    #[serde(skip)]
-    pub bytes: Vec<u8>,
-}
-
-impl JobResult for ShardFile {
-    fn job(&self) -> &'static str {
-        "calibrate"
-    }
-
-    fn is_fine(&self) -> bool {
-        true
-    }
-
-    fn paragraphs(&self) -> Vec<String> {
-        vec![format!(
-            "Wrote shard {} to {}. Join them all with `dvasim merge`.",
-            String::from(self.shard),
-            self.file
-        )]
-    }
-
-    fn inputs(&self) -> Vec<PathBuf> {
-        Vec::new()
+/// The same options may have been typed in another way.
+impl PartialEq for ShardTerms {
+    fn eq(&self, other: &Self) -> bool {
+        self.options == other.options
     }
 }
 
 /// One shard's part of the main pass. `command` is the whole job's, for the report.
-pub(crate) fn shard(
+pub fn shard(
     scenario: &Scenario,
     options: &Options,
     shard: Shard,
     file: &Path,
+    guard: &Guard,
     command: String,
     watch: &Watch,
 ) -> Result<ShardFile> {
     options.check()?;
+    let guard = guard.clone().reading(scenario.files());
+    guard.check(file)?;
     let supply = Simulated::new(scenario, watch)?;
     let supplies = [&supply as &dyn Supply];
     let study = Study::new(&supplies, scenario.policy(), options)?;
     let evidence = supply.gather_part(&study.plan, &study.candidate, Worlds::Main, Some(shard))?;
     let job = Job::new(scenario, ShardTerms { options: options.clone(), command });
-    let bytes =
-        serde_json::to_vec(&Partial::new("calibrate", shard, job, &evidence)).expect("results serialise");
-    Ok(ShardFile { shard, file: file.display().to_string(), bytes })
+    Partial::new("calibrate", shard, job, &evidence).write(file, &guard)
 }
 
 /// The calibration that the whole job would have given.

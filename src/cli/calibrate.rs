@@ -107,10 +107,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
         Cases::Scenarios(scenarios) if scenarios.len() == 1 => &scenarios[0],
         _ => return Err(Error::new("--shard splits the simulation of one scenario").fix("leave it out")),
     };
-    let guard = global.guard().reading(scenario.files());
-    guard.check(file)?;
-    let written = shard(scenario, &options, part, file, global.repeatable(), global.watch())?;
-    guard.write(file, &written.bytes)?;
+    let written = shard(scenario, &options, part, file, &global.guard(), global.repeatable(), global.watch())?;
     Ok(Finished::job(written, None))
 }
 

@@ -48,6 +48,8 @@ pub struct Caller {
     pub variables: Vec<(String, String)>,
     /// Follows the job, and stops it.
     pub watch: Watch,
+    /// Whether a job may print as it goes, in place of keeping all of its result.
+    pub prints: bool,
     /// Tables in memory, which the words refer to by their names.
     pub tables: Vec<crate::table::Input>,
 }

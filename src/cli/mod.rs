@@ -118,7 +118,7 @@ enum Command {
 
 /// Runs a command line, less the program's name, and prints its result. Returns the exit code.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
-    let caller = || Caller { variables: global::variables(), ..Caller::default() };
+    let caller = || Caller { variables: global::variables(), prints: true, ..Caller::default() };
     let (command, global) = match parse(words, caller) {
         Ok(parsed) => parsed,
         Err(usage) => {

@@ -17,16 +17,16 @@ use std::io::Read;
 use std::path::Path;
 
 /// Scenarios, policies, snapshots, keys and shards are read whole, up to this size.
-const DOCUMENT_BYTES_MAX: u64 = 64 << 20;
+pub(crate) const DOCUMENT_BYTES_MAX: u64 = 64 << 20;
 
-/// Opens a file, or standard input for `-`, as UTF-8, whichever byte-order mark it has.
+/// Opens a file, or standard input for `-`.
+pub(crate) fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+    Ok(if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).in_file(path)?) })
+}
+
+/// As [`open`], as UTF-8, whichever byte-order mark it has.
 pub(crate) fn open_text(path: &Path) -> Result<impl Read + Send + use<>> {
-    let bytes: Box<dyn Read + Send> = if path == Path::new("-") {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).in_file(path)?)
-    };
-    Ok(decoded(bytes))
+    open(path).map(decoded)
 }
 
 pub(crate) fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {

@@ -262,6 +262,18 @@ mod tests {
         assert_ne!(dice.block(3, 5), dice.block(4, 5));
     }
 
+    /// If one of these moves, so does what every seed produces.
+    #[test]
+    fn the_draws_have_their_golden_values() {
+        let dice = Dice::new(7, Worlds::Main);
+        assert_eq!(dice.block(3, 5)[..6], [0; 6]);
+        assert_eq!(Dice::new(7, Worlds::Cycle(2)).block(0, 1)[26..], [0; 6]);
+        assert_eq!(dice.rare(Purpose::Fault, [1, 2, 3]), 0);
+        assert_eq!(rand::Rng::next_u64(&mut dice.stream(Purpose::PlugIn, [1, 2, 3])), 0);
+        assert_eq!(spread(12_345)[..4], [0; 4]);
+        assert_eq!([NORMAL.at(50_000), EXPONENTIAL.at(50_000)].map(|value| value.to_bits()), [0; 2]);
+    }
+
     #[test]
     fn a_mix_gives_each_value_its_share_of_the_draws() {
         let mix = Mix::new([('a', 1.0), ('b', 0.0), ('c', 3.0)]);

@@ -28,13 +28,13 @@ pub use task::TaskId;
 pub(crate) use task::{Event, Listener, Task, engine_calls};
 pub(crate) use world::{Pins, World};
 
+use crate::parallel;
 use crate::pipeline::integrity::{band, mii};
 use crate::policy::Policy;
 use crate::protocol::{Band, Channel};
 use crate::scenario::Scenario;
 use crate::scenario::fault::{Actor, Family};
 use enumset::EnumSet;
-use rayon::prelude::*;
 use std::ops::Range;
 
 /// What `run` simulates when the scenario does not say.
@@ -151,7 +151,7 @@ impl<'a> Simulation<'a> {
         &self,
         runs: Range<u64>,
         decisions: u64,
-    ) -> impl Iterator<Item = Range<u64>> + Send + use<> {
+    ) -> impl Iterator<Item = Range<u64>> + Clone + Send + use<> {
         let size = decisions.div_ceil(self.steps_per_run());
         runs.clone().step_by(size as usize).map(move |first| first..(first + size).min(runs.end))
     }
@@ -163,21 +163,12 @@ impl<'a> Simulation<'a> {
         start: impl Fn() -> T + Sync,
         work: impl Fn(&mut T, Range<u64>) + Sync,
     ) -> T {
-        let threads = self.batches(runs.clone(), 20_000).take(rayon::current_num_threads()).count();
         let watch = &self.world.scenario.progress;
-        let batches = std::sync::Mutex::new(self.batches(runs, 20_000).take_while(|_| watch.check().is_ok()));
-        let worker = |_| {
-            let mut sum = start();
-            while let Some(batch) = { batches.lock().ok().and_then(|mut batches| batches.next()) } {
-                work(&mut sum, batch);
-            }
-            sum
-        };
-        let joined = (0..threads).into_par_iter().map(worker).reduce_with(|mut all, part| {
-            all.merge(part);
-            all
-        });
-        joined.unwrap_or_else(start)
+        let batches = self.batches(runs, 20_000).take_while(|_| watch.check().is_ok());
+        let mut parts = parallel::fold(batches, start, work).into_iter();
+        let mut all = parts.next().expect("this thread always works");
+        parts.for_each(|part| all.merge(part));
+        all
     }
 
     /// Plays runs in parallel, and joins what the listeners heard.

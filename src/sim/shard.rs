@@ -1,24 +1,26 @@
 //! Splitting a simulation over processes, and joining the parts to exactly the whole.
 
 use super::Merge;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::files::{DOCUMENT_BYTES_MAX, Guard};
+use crate::job::JobResult;
 use crate::policy::Override;
 use crate::scenario::Scenario;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// Part `index` of `count`, from 1.
+/// One part of a job, written as `2/8`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(crate) struct Shard {
+pub struct Shard {
     index: u64,
     count: u64,
 }
 
 impl Shard {
     /// This shard's share of the runs.
-    pub fn of(self, runs: Range<u64>) -> Range<u64> {
+    pub(crate) fn of(self, runs: Range<u64>) -> Range<u64> {
         let edge = |index| (u128::from(runs.end) * u128::from(index) / u128::from(self.count)) as u64;
         edge(self.index - 1)..edge(self.index)
     }
@@ -103,13 +105,28 @@ pub(crate) struct Partial<O, T> {
     holds: std::marker::PhantomData<T>,
 }
 
-impl<O: PartialEq + serde::de::DeserializeOwned, T: Merge + Serialize + serde::de::DeserializeOwned>
+impl<O: PartialEq + Serialize + serde::de::DeserializeOwned, T: Merge + Serialize + serde::de::DeserializeOwned>
     Partial<O, T>
 {
     pub fn new(command: &str, shard: Shard, job: Job<O>, result: &T) -> Self {
         let result = serde_json::value::to_raw_value(result).expect("results serialise");
         let sha256 = crate::files::sha256_hex(result.get().as_bytes());
         Self { command: command.into(), shard, job, sha256, result, holds: std::marker::PhantomData }
+    }
+
+    /// Refuses a shard that [`Partial::join`] could not read.
+    pub fn write(&self, file: &Path, guard: &Guard) -> Result<ShardFile> {
+        let bytes = serde_json::to_vec(self).expect("results serialise");
+        if bytes.len() as u64 > DOCUMENT_BYTES_MAX {
+            let cause = format!("this shard would take {} MiB, and `merge` reads at most 64", bytes.len() >> 20);
+            let fix = "use fewer domains with --per-domain, or run the job without shards";
+            return Err(Error::new(cause).fix(fix).of_kind(ErrorKind::Limit).in_file(file));
+        }
+        serde_json::from_slice::<Self>(&bytes)
+            .and_then(|read| serde_json::from_str::<T>(read.result.get()))
+            .map_err(|error| Error::new(format!("`merge` could not read this shard: {error}")).in_file(file))?;
+        guard.write(file, bytes)?;
+        Ok(ShardFile { shard: self.shard, file: file.display().to_string() })
     }
 
     fn read(path: &PathBuf) -> Result<(Shard, Job<O>, T)> {
@@ -155,5 +172,32 @@ impl<O: PartialEq + serde::de::DeserializeOwned, T: Merge + Serialize + serde::d
         } else {
             Err(Error::new(format!("missing shards: {}", missing.join(", "))))
         }
+    }
+}
+
+/// A shard that has been written.
+#[derive(Clone, Debug, Serialize)]
+pub struct ShardFile {
+    /// Which part it is.
+    pub shard: Shard,
+    /// Where it is.
+    pub file: String,
+}
+
+impl JobResult for ShardFile {
+    fn job(&self) -> &'static str {
+        "shard"
+    }
+
+    fn is_fine(&self) -> bool {
+        true
+    }
+
+    fn paragraphs(&self) -> Vec<String> {
+        vec![format!("Wrote shard {} to {}. Join them all with `dvasim merge`.", String::from(self.shard), self.file)]
+    }
+
+    fn inputs(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 }
