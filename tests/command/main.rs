@@ -12,6 +12,7 @@ mod guard;
 mod label;
 mod ledger;
 mod monitor;
+mod own_engines;
 mod research;
 mod scenarios;
 mod seeded;
