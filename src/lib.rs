@@ -50,15 +50,15 @@ pub mod cli;
 #[cfg(feature = "cli")]
 pub mod conform;
 #[cfg(feature = "cli")]
+pub mod decide;
+#[cfg(feature = "cli")]
 pub mod fit;
 #[cfg(feature = "cli")]
 pub mod label;
 #[cfg(feature = "cli")]
-pub mod monitor;
-#[cfg(feature = "cli")]
-pub mod decide;
-#[cfg(feature = "cli")]
 pub mod merge;
+#[cfg(feature = "cli")]
+pub mod monitor;
 #[cfg(feature = "cli")]
 pub mod run;
 

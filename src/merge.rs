@@ -37,6 +37,7 @@ fn command_of(shard: &Path) -> Result<String> {
     struct Head {
         command: String,
     }
-    let head: Head = files::read_json(shard).map_err(|error| error.fix("give the files that --shard wrote"))?;
+    let head: Head =
+        files::read_json(shard).map_err(|error| error.fix("give the files that --shard wrote"))?;
     Ok(head.command)
 }

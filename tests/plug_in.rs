@@ -31,7 +31,8 @@ fn a_models_failure_shows_by_its_kind_and_a_late_answer_is_none() {
 
 #[test]
 fn a_model_can_stand_in_for_an_engine_of_the_policys_own() {
-    let scenario = Scenario::parse("decisions = 2000\npolicy.engines = ['phi', 'llama', 'qwen', 'mistral']").unwrap();
+    let scenario =
+        Scenario::parse("decisions = 2000\npolicy.engines = ['phi', 'llama', 'qwen', 'mistral']").unwrap();
     assert!(scenario.run().tiers[&Tier::Lite].wrong_approved > 0);
     let phi = scenario.policy().engines.parse("phi").unwrap();
     let oracle = |call: &mut EngineCall| Some(f64::from(call.answer_is_right));

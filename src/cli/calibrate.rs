@@ -107,7 +107,8 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
         Cases::Scenarios(scenarios) if scenarios.len() == 1 => &scenarios[0],
         _ => return Err(Error::new("--shard splits the simulation of one scenario").fix("leave it out")),
     };
-    let written = shard(scenario, &options, part, file, &global.guard(), global.repeatable(), global.watch())?;
+    let written =
+        shard(scenario, &options, part, file, &global.guard(), global.repeatable(), global.watch())?;
     Ok(Finished::job(written, None))
 }
 

@@ -7,7 +7,6 @@ use super::{Finished, Status};
 use crate::decide::{Options, decide, stream};
 use crate::error::{Error, ErrorKind, InFile, Result};
 use crate::files;
-use std::io::Read;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -26,17 +25,23 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
     let guard = global.guard().reading([&args.file]);
     let options = Options { explain: args.explain, ledger: args.ledger.file(), guard };
     if options.ledger.is_none() {
-        global.refuse(&[Shared::Seed, Shared::Force], "without --ledger, `decide` draws nothing and writes no file")?;
+        global.refuse(
+            &[Shared::Seed, Shared::Force],
+            "without --ledger, `decide` draws nothing and writes no file",
+        )?;
     }
-    let (scenario, input) = (global.scenario(None)?, global.table(std::slice::from_ref(&args.file)));
-    let cases: Box<dyn Read + Send> = if input.is_in_memory() { input.open()? } else { files::open(&args.file)? };
+    let (scenario, cases) = (global.scenario(None)?, files::open(&args.file)?);
     if !global.caller.prints {
         let decisions = decide(cases, &scenario, &options, global.watch()).in_file(&args.file)?;
         return Ok(Finished::job(decisions, None));
     }
 
     scenario.overrides().iter().for_each(|each| complain("override", each));
-    options.ledger.iter().filter_map(|file| file.warning(&scenario)).for_each(|text| complain("warning", &text));
+    options
+        .ledger
+        .iter()
+        .filter_map(|file| file.warning(&scenario))
+        .for_each(|text| complain("warning", &text));
     // A reader such as `head` may go away. Only a ledger is then worth going on for.
     let print = |lines: &[u8]| match output::write(lines)? || options.ledger.is_some() {
         true => Ok(()),

@@ -55,7 +55,7 @@ impl Finished {
         if global.json {
             output::write((result.to_json_text() + "\n").as_bytes())?;
         } else {
-            output::say(&[result.paragraphs(), vec![saved]].concat())?;
+            output::say(&[result.text(), saved])?;
         }
         Ok(Status::fine_if(result.is_fine()))
     }

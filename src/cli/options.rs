@@ -2,7 +2,6 @@
 
 pub(super) use super::global::Global;
 pub(super) use super::guarantee::Guarantee;
-pub(super) use super::ledger_options::LedgerOptions;
 use crate::error::{Error, Result};
 use std::path::Path;
 

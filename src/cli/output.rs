@@ -5,7 +5,7 @@ use crate::error::{InFile, Result};
 use crate::files::printable;
 use crate::job::Watch;
 use crate::scenario::Scenario;
-pub(super) use crate::words::{list, overrides};
+pub(super) use crate::words::overrides;
 use itertools::Itertools;
 use serde::Serialize;
 use std::io::{ErrorKind, IsTerminal, Write};

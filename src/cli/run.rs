@@ -37,7 +37,8 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
     global.refuse_settings(&["learn"], "only `dvasim learn` reads that")?;
     global.refuse_settings(&["snapshot", "rates", "properties"], "only `dvasim test` checks a scenario")?;
-    let options = Options { ledger: args.ledger.file(), parquet: args.parquet.clone(), guard: global.guard() };
+    let options =
+        Options { ledger: args.ledger.file(), parquet: args.parquet.clone(), guard: global.guard() };
     if options.ledger.is_none() && options.parquet.is_none() && args.out.is_none() {
         global.refuse(&[Shared::Force], "no file is written")?;
     }
@@ -47,7 +48,9 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
         return Ok(Finished::job(run::trace(&scenario, args.run, args.step)?, None));
     }
     Ok(match args.shard.zip(args.out.as_ref()) {
-        Some((part, file)) => Finished::job(run::shard(&scenario, part, file, &options.guard, global.watch())?, None),
+        Some((part, file)) => {
+            Finished::job(run::shard(&scenario, part, file, &options.guard, global.watch())?, None)
+        }
         None => Finished::job(run::run(&scenario, &options, global.watch())?, None),
     })
 }

@@ -11,7 +11,9 @@ pub(super) enum Piece {
     Document(Block),
 }
 
-pub(super) fn pieces<'a>(input: impl Read + Send + 'a) -> Result<Box<dyn Iterator<Item = Result<Piece>> + Send + 'a>> {
+pub(super) fn pieces<'a>(
+    input: impl Read + Send + 'a,
+) -> Result<Box<dyn Iterator<Item = Result<Piece>> + Send + 'a>> {
     let (mut input, mut head) = (BufReader::new(files::decoded(input)), Vec::new());
     let mut start = input.by_ref().take(files::LINE_BYTES_MAX as u64);
     while head.trim_ascii().is_empty() && start.read_until(b'\n', &mut head)? > 0 {}
@@ -38,7 +40,8 @@ impl Piece {
             Self::Lines(block) => {
                 for (number, line) in block.filled_lines() {
                     let at_line = |error: Error| error.at(format!("line {number}"));
-                    let text = str::from_utf8(line).map_err(|_| at_line(Error::new("the line is not UTF-8 text")))?;
+                    let text = str::from_utf8(line)
+                        .map_err(|_| at_line(Error::new("the line is not UTF-8 text")))?;
                     let spec = serde_json::from_str(text).map_err(|error| Error::json(&error, number))?;
                     visit(number, &spec).map_err(at_line)?;
                 }

@@ -36,7 +36,12 @@ pub struct Options {
 pub struct Decisions(pub Vec<Value>);
 
 /// Decides JSON cases under the scenario's policy, and keeps the decisions in memory.
-pub fn decide(cases: impl Read + Send, scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Decisions> {
+pub fn decide(
+    cases: impl Read + Send,
+    scenario: &Scenario,
+    options: &Options,
+    watch: &Watch,
+) -> Result<Decisions> {
     let mut all = Vec::new();
     stream(cases, scenario, options, watch, |lines| {
         let decisions = serde_json::Deserializer::from_slice(lines).into_iter::<Value>();
@@ -55,21 +60,26 @@ pub fn stream(
     mut sink: impl FnMut(&[u8]) -> Result<()> + Send,
 ) -> Result<()> {
     let pieces = input::pieces(cases)?;
-    let decider = Decider { policy: scenario.policy(), explain: options.explain, records: options.ledger.is_some() };
+    let decider =
+        Decider { policy: scenario.policy(), explain: options.explain, records: options.ledger.is_some() };
     let (mut ledger, mut total) = (None, 0);
-    map_in_order(pieces, |piece| Ok(decider.decide(&piece?)), |decided| {
-        // A ledger is never replaced, so none is begun for input that has no good case.
-        if let Some(file) = options.ledger.as_ref().filter(|_| total == 0 && decided.cases > 0) {
-            ledger = file.create(&options.guard, scenario, Header::new)?;
-        }
-        if let Some(ledger) = &mut ledger {
-            ledger.append(&decided.records)?;
-        }
-        total += decided.cases;
-        watch.advance(decided.cases);
-        sink(&decided.lines)?;
-        decided.fault.map_or_else(|| watch.check(), Err)
-    })?;
+    map_in_order(
+        pieces,
+        |piece| Ok(decider.decide(&piece?)),
+        |decided| {
+            // A ledger is never replaced, so none is begun for input that has no good case.
+            if let Some(file) = options.ledger.as_ref().filter(|_| total == 0 && decided.cases > 0) {
+                ledger = file.create(&options.guard, scenario, Header::new)?;
+            }
+            if let Some(ledger) = &mut ledger {
+                ledger.append(&decided.records)?;
+            }
+            total += decided.cases;
+            watch.advance(decided.cases);
+            sink(&decided.lines)?;
+            decided.fault.map_or_else(|| watch.check(), Err)
+        },
+    )?;
     if total == 0 {
         return Err(Error::new("there are no cases"));
     }
@@ -118,7 +128,17 @@ impl Decider<'_> {
     fn record(&self, number: u64, spec: &CaseSpec, case: &Case, decision: &Decision, records: &mut Batch) {
         let (policy, id) = (self.policy, &Serde(spec.id.clone().unwrap_or_else(|| number.into())));
         let (met, truth) = (State::Stable, spec.truth);
-        records.decision(Recorded { policy, id, run: None, at_ms: None, met, is_rerun: false, truth, case, decision });
+        records.decision(Recorded {
+            policy,
+            id,
+            run: None,
+            at_ms: None,
+            met,
+            is_rerun: false,
+            truth,
+            case,
+            decision,
+        });
         let life = Life::undisturbed(policy, decision, spec.human);
         if let Some(verdict) = life.verdict() {
             records.review(id, None, verdict, life.is_released(), life.granted());

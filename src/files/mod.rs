@@ -12,7 +12,7 @@ pub(crate) use inert::{cell, one_line, printable};
 pub(crate) use lines::{Block, Blocks, LINE_BYTES_MAX};
 pub(crate) use staged::{Staged, discard_unfinished, write_all, write_whole};
 
-use crate::error::{Error, InFile, Result};
+use crate::error::{Error, ErrorKind, InFile, Result};
 use std::io::Read;
 use std::path::Path;
 
@@ -21,7 +21,11 @@ pub(crate) const DOCUMENT_BYTES_MAX: u64 = 64 << 20;
 
 /// Opens a file, or standard input for `-`.
 pub(crate) fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
-    Ok(if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).in_file(path)?) })
+    Ok(if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).in_file(path)?)
+    })
 }
 
 /// As [`open`], as UTF-8, whichever byte-order mark it has.
@@ -37,7 +41,9 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     let mut text = String::new();
     open_text(path)?.take(DOCUMENT_BYTES_MAX + 1).read_to_string(&mut text).in_file(path)?;
     if text.len() as u64 > DOCUMENT_BYTES_MAX {
-        return Err(Error::new("the file is larger than the limit of 64 MiB").in_file(path));
+        return Err(Error::new("the file is larger than the limit of 64 MiB")
+            .of_kind(ErrorKind::Limit)
+            .in_file(path));
     }
     Ok(text)
 }

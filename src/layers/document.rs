@@ -1,7 +1,7 @@
 //! One TOML or JSON document, which can say on which line a value stands.
 
 use super::{known_key, same_key};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files;
 use itertools::Itertools;
 use serde_json::value::RawValue;
@@ -13,6 +13,8 @@ use toml::{Table, Value};
 
 /// No table of settings is this wide, and merging compares every pair of keys.
 const KEYS_MAX: usize = 2000;
+/// A document takes about 70 times its size in memory while it is read.
+const BYTES_MAX: usize = 16 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Document {
@@ -35,6 +37,13 @@ impl Document {
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Self> {
+        if text.len() > BYTES_MAX {
+            let error = Error::new("a scenario or policy is larger than the limit of 16 MiB")
+                .of_kind(ErrorKind::Limit);
+            return Err(error
+                .fix("use `repeat` for steps that are alike, or give the cases to `dvasim decide`")
+                .in_file(name));
+        }
         let table = if is_json(text) {
             serde_json::from_str(text).map_err(|error| Error::json(&error, 1))
         } else {

@@ -3,7 +3,7 @@
 mod overrides;
 pub(crate) mod sources;
 
-pub(crate) use dvasim_core::policy::{Bar, ByDomain, Classification, Format, WrittenPolicy};
+pub(crate) use dvasim_core::policy::{Bar, Format, WrittenPolicy};
 pub use overrides::Override;
 
 use crate::error::Result;

@@ -50,7 +50,13 @@ pub fn run(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<RunR
 }
 
 /// Simulates one part of a scenario, and writes it to `file` for [`merge`](crate::merge::merge).
-pub fn shard(scenario: &Scenario, part: Shard, file: &Path, guard: &Guard, watch: &Watch) -> Result<ShardFile> {
+pub fn shard(
+    scenario: &Scenario,
+    part: Shard,
+    file: &Path,
+    guard: &Guard,
+    watch: &Watch,
+) -> Result<ShardFile> {
     let (scenario, guard) = (&scenario.watched(watch), guard.clone().reading(scenario.files()));
     guard.check(file)?;
     let simulation = Simulation::of(scenario, DECISIONS_DEFAULT);
@@ -58,7 +64,8 @@ pub fn shard(scenario: &Scenario, part: Shard, file: &Path, guard: &Guard, watch
     watch.expect(simulation.decisions.min((runs.end - runs.start) * u64::from(scenario.steps_per_run())));
     let tally = simulation.gather(runs, || Tally::new(scenario));
     watch.check()?;
-    Partial::new("run", part, Job::new(scenario, scenario.spec.seed.0.to_string()), &tally).write(file, &guard)
+    Partial::new("run", part, Job::new(scenario, scenario.spec.seed.0.to_string()), &tally)
+        .write(file, &guard)
 }
 
 /// What the whole simulation would have given.

@@ -13,7 +13,10 @@ const LEDGER_BATCH_DECISIONS: u64 = 500;
 const PARQUET_BATCH_DECISIONS: u64 = 20_000;
 
 /// Also returns the ledger's last hash.
-pub(super) fn record<'a>(simulation: &'a Simulation<'a>, options: &Options) -> Result<(Tally, Option<String>)> {
+pub(super) fn record<'a>(
+    simulation: &'a Simulation<'a>,
+    options: &Options,
+) -> Result<(Tally, Option<String>)> {
     let (scenario, policy) = (simulation.world.scenario, simulation.policy);
     let keys = options.ledger.iter().filter_map(|ledger| ledger.key.as_ref());
     let guard = options.guard.clone().reading(scenario.files()).reading(keys);
@@ -34,7 +37,7 @@ pub(super) fn record<'a>(simulation: &'a Simulation<'a>, options: &Options) -> R
         let mut heard = (Tally::new(scenario), (recorder, has_table.then(|| Rows::new(policy))));
         simulation.play(runs, &mut heard);
         let (tally, (recorder, rows)) = heard;
-        let group = rows.map(|rows| RowGroup::new(policy, &rows.rows)).transpose()?;
+        let group = rows.map(|rows| RowGroup::new(policy, &rows.rows));
         Ok((tally, recorder.map(|recorder| recorder.batch), group))
     };
     map_in_order(simulation.batches(simulation.runs(), size), play, |(tally, records, group)| {

@@ -43,9 +43,15 @@ impl JobResult for RunResult {
     fn paragraphs(&self) -> Vec<String> {
         let summary = &self.summary;
         let outcomes = summary.outcomes.iter().map(|(outcome, total)| (outcome.to_string(), *total));
-        let reasons = summary.reasons.iter().map(|(reason, total)| (format!("{reason} ({})", reason.rule()), *total));
+        let reasons =
+            summary.reasons.iter().map(|(reason, total)| (format!("{reason} ({})", reason.rule()), *total));
         vec![
-            format!("{}, seed {}, digest {}", counted(summary.decisions, "decision"), self.seed, summary.digest),
+            format!(
+                "{}, seed {}, digest {}",
+                counted(summary.decisions, "decision"),
+                self.seed,
+                summary.digest
+            ),
             tiers(summary),
             most_first("Decision", outcomes, summary.decisions),
             most_first("Reason (rule)", reasons, summary.decisions),
@@ -80,7 +86,8 @@ fn tiers(summary: &Summary) -> String {
 
 fn most_first(heading: &str, counts: impl Iterator<Item = (String, u64)>, decisions: u64) -> String {
     let sorted = counts.filter(|(_, total)| *total > 0).sorted_by_key(|(_, total)| std::cmp::Reverse(*total));
-    let rows = sorted.map(|(name, total)| row![name, count(total), percent_of(total, decisions)]).collect_vec();
+    let rows =
+        sorted.map(|(name, total)| row![name, count(total), percent_of(total, decisions)]).collect_vec();
     if rows.is_empty() { String::new() } else { Sheet::new(&[heading, "Count", "Share"], rows).to_string() }
 }
 
@@ -101,7 +108,9 @@ fn aftermath(summary: &Summary) -> String {
     ];
     if summary.ledger_failures > 0 {
         let failures = counted(summary.ledger_failures, "write");
-        lines.push(format!("The mock ledger refused {failures}. Those answers were not released, even if approved."));
+        lines.push(format!(
+            "The mock ledger refused {failures}. Those answers were not released, even if approved."
+        ));
     }
     lines.join("\n")
 }

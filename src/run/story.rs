@@ -37,8 +37,10 @@ pub struct Story {
 
 /// Plays one run, and follows one of its tasks. Both count from 1.
 pub fn trace(scenario: &Scenario, run: NonZeroU64, step: NonZeroU32) -> Result<Story> {
-    let (id, steps) = (TaskId { run: run.get() - 1, step: step.get(), is_rerun: false }, scenario.steps_per_run());
-    let simulation = Simulation::new(scenario, scenario.policy(), Worlds::Main, run.get().saturating_mul(steps.into()));
+    let (id, steps) =
+        (TaskId { run: run.get() - 1, step: step.get(), is_rerun: false }, scenario.steps_per_run());
+    let simulation =
+        Simulation::new(scenario, scenario.policy(), Worlds::Main, run.get().saturating_mul(steps.into()));
     let history = History::of(&simulation, id.run);
     let played = history.find(id).ok_or_else(|| {
         Error::new(format!("a run has {steps} steps, so there is no step {step}")).in_file(&scenario.name)
@@ -64,11 +66,14 @@ impl JobResult for Story {
     }
 
     fn paragraphs(&self) -> Vec<String> {
-        let step = |step: &Value| format!("{}. {}{}", step["step"], plain(&step["title"]), outline(&step["records"], 1));
+        let step = |step: &Value| {
+            format!("{}. {}{}", step["step"], plain(&step["title"]), outline(&step["records"], 1))
+        };
         let mut paragraphs = vec![self.headline.clone(), words::overrides(&self.overrides)];
         paragraphs.extend(self.steps.as_array().into_iter().flatten().map(step));
         paragraphs.push(format!("The whole of run {}", self.run));
-        paragraphs.extend(self.timeline.as_object().into_iter().flatten().map(|(name, lines)| log(name, lines)));
+        paragraphs
+            .extend(self.timeline.as_object().into_iter().flatten().map(|(name, lines)| log(name, lines)));
         paragraphs
     }
 

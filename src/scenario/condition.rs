@@ -289,7 +289,8 @@ impl Condition {
 
 impl From<toml::Table> for Condition {
     fn from(written: toml::Table) -> Self {
-        Self { written, own: OwnNames::default(), clauses: Vec::new() }
+        static PROTOCOL: std::sync::LazyLock<OwnNames> = std::sync::LazyLock::new(OwnNames::default);
+        Self { written, own: PROTOCOL.clone(), clauses: Vec::new() }
     }
 }
 

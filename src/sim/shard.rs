@@ -105,8 +105,10 @@ pub(crate) struct Partial<O, T> {
     holds: std::marker::PhantomData<T>,
 }
 
-impl<O: PartialEq + Serialize + serde::de::DeserializeOwned, T: Merge + Serialize + serde::de::DeserializeOwned>
-    Partial<O, T>
+impl<
+    O: PartialEq + Serialize + serde::de::DeserializeOwned,
+    T: Merge + Serialize + serde::de::DeserializeOwned,
+> Partial<O, T>
 {
     pub fn new(command: &str, shard: Shard, job: Job<O>, result: &T) -> Self {
         let result = serde_json::value::to_raw_value(result).expect("results serialise");
@@ -118,13 +120,16 @@ impl<O: PartialEq + Serialize + serde::de::DeserializeOwned, T: Merge + Serializ
     pub fn write(&self, file: &Path, guard: &Guard) -> Result<ShardFile> {
         let bytes = serde_json::to_vec(self).expect("results serialise");
         if bytes.len() as u64 > DOCUMENT_BYTES_MAX {
-            let cause = format!("this shard would take {} MiB, and `merge` reads at most 64", bytes.len() >> 20);
+            let cause =
+                format!("this shard would take {} MiB, and `merge` reads at most 64", bytes.len() >> 20);
             let fix = "use fewer domains with --per-domain, or run the job without shards";
             return Err(Error::new(cause).fix(fix).of_kind(ErrorKind::Limit).in_file(file));
         }
         serde_json::from_slice::<Self>(&bytes)
             .and_then(|read| serde_json::from_str::<T>(read.result.get()))
-            .map_err(|error| Error::new(format!("`merge` could not read this shard: {error}")).in_file(file))?;
+            .map_err(|error| {
+                Error::new(format!("`merge` could not read this shard: {error}")).in_file(file)
+            })?;
         guard.write(file, bytes)?;
         Ok(ShardFile { shard: self.shard, file: file.display().to_string() })
     }
@@ -194,7 +199,11 @@ impl JobResult for ShardFile {
     }
 
     fn paragraphs(&self) -> Vec<String> {
-        vec![format!("Wrote shard {} to {}. Join them all with `dvasim merge`.", String::from(self.shard), self.file)]
+        vec![format!(
+            "Wrote shard {} to {}. Join them all with `dvasim merge`.",
+            String::from(self.shard),
+            self.file
+        )]
     }
 
     fn inputs(&self) -> Vec<PathBuf> {

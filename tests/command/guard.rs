@@ -35,9 +35,17 @@ fn outputs() -> Vec<Output> {
         (format!("calibrate {TABLE} --score judge_a --out OUT"), "report.html", TABLE),
         (format!("calibrate {TABLE} --score judge_a --out OUT"), "policy.toml", TABLE),
         (format!("label {TABLE} --score judge_a --alpha 0.1 --out OUT"), "report.html", TABLE),
-        ("monitor fixtures/scores.csv --certificate made/certificate.json --out OUT".into(), "report.html", TABLE),
+        (
+            "monitor fixtures/scores.csv --certificate made/certificate.json --out OUT".into(),
+            "report.html",
+            TABLE,
+        ),
         (format!("replay {ledger} --out OUT"), "findings.csv", ledger),
-        (format!("sweep in.toml {small} --vary tiers.ONE.threshold=0.9,0.95 --out OUT"), "report.html", "in.toml"),
+        (
+            format!("sweep in.toml {small} --vary tiers.ONE.threshold=0.9,0.95 --out OUT"),
+            "report.html",
+            "in.toml",
+        ),
         ("learn in.toml --set learn.cycles=1 --set learn.runs=50 --out OUT".into(), "report.html", "in.toml"),
         ("merge part.json --out OUT".into(), "report.html", "part.json"),
         ("explore in.toml --swarm 0 --out OUT".into(), "findings.txt", "in.toml"),
@@ -48,7 +56,10 @@ fn outputs() -> Vec<Output> {
 
 fn desk() -> Desk {
     let desk = Desk::new();
-    desk.write("base.toml", "snapshot = false\n[[rates]]\nname = 'some'\nof.decision = 'ok'\nbetween = [0.01, 0.99]");
+    desk.write(
+        "base.toml",
+        "snapshot = false\n[[rates]]\nname = 'some'\nof.decision = 'ok'\nbetween = [0.01, 0.99]",
+    );
     desk.write("in.toml", "extends = 'base.toml'\ndecisions = 200");
     desk.write("rules.toml", "tiers.ONE.threshold = 0.94");
     desk.write("notes.txt", "my own notes");
@@ -120,7 +131,9 @@ fn no_output_replaces_an_input_a_key_a_ledger_or_unforced_a_users_file() {
 #[test]
 fn keygen_and_init_replace_nothing() {
     let desk = Desk::new();
-    for (file, line) in [("key", "keygen key"), ("other.pub", "keygen other"), ("suite/policy.toml", "init suite")] {
+    for (file, line) in
+        [("key", "keygen key"), ("other.pub", "keygen other"), ("suite/policy.toml", "init suite")]
+    {
         desk.write(file, "mine");
         desk.expect(2, line);
         assert_eq!(desk.read(file), "mine");
@@ -143,10 +156,14 @@ fn a_report_replaces_its_own_unedited_files_and_leaves_none_stale() {
     desk.expect(0, &plain);
     assert_eq!(names(), first);
 
-    let (report, edited) = (desk.read("calibration/report.html"), desk.read("calibration/policy.toml") + "# mine\n");
+    let (report, edited) =
+        (desk.read("calibration/report.html"), desk.read("calibration/policy.toml") + "# mine\n");
     desk.write("calibration/policy.toml", &edited);
     assert_says(&desk.expect(2, &tiers).err, &["policy.toml", "has been edited", "--force"]);
-    assert_eq!((desk.read("calibration/report.html"), desk.read("calibration/policy.toml")), (report, edited));
+    assert_eq!(
+        (desk.read("calibration/report.html"), desk.read("calibration/policy.toml")),
+        (report, edited)
+    );
     desk.expect(0, &format!("{plain} --force"));
     assert_eq!(desk.read("calibration/notes.txt"), "mine");
 }
@@ -155,7 +172,10 @@ fn a_report_replaces_its_own_unedited_files_and_leaves_none_stale() {
 fn one_jobs_report_is_not_taken_for_anothers() {
     let desk = Desk::new();
     desk.expect(0, &format!("calibrate {TABLE} --score judge_a --out out"));
-    assert_says(&desk.expect(2, "replay fixtures/format-1/ledger.jsonl --out out").err, &["dvasim calibrate"]);
+    assert_says(
+        &desk.expect(2, "replay fixtures/format-1/ledger.jsonl --out out").err,
+        &["dvasim calibrate"],
+    );
     assert!(desk.path("out/certificate.json").exists());
 }
 

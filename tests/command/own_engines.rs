@@ -37,8 +37,12 @@ fn its_names_work_in_cases_scenarios_ledgers_and_exports() {
     let desk = desk();
     let scores: serde_json::Map<_, _> = ENGINES.iter().map(|name| (name.to_string(), json!(0.96))).collect();
     desk.write("cases.jsonl", json!({"request": {"prompt": "a contract"}, "engines": scores}).to_string());
-    let decision = &json_lines(&desk.expect(0, "decide cases.jsonl --policy suite/team.toml --explain").out)[0];
-    assert_eq!((&decision["tier"], &decision["primary"], &decision["decision"]), (&json!("FULL"), &json!("gpt-4.1"), &json!("ok")));
+    let decision =
+        &json_lines(&desk.expect(0, "decide cases.jsonl --policy suite/team.toml --explain").out)[0];
+    assert_eq!(
+        (&decision["tier"], &decision["primary"], &decision["decision"]),
+        (&json!("FULL"), &json!("gpt-4.1"), &json!("ok"))
+    );
     assert_says(&decision["explain"].to_string(), &["kind LEGAL", "`contract*`"]);
     assert_says(&desk.expect(2, "decide cases.jsonl").err, &["line 1", "unknown engine `gpt-4.1`"]);
     let set = "--set consensus.weights.gpt-4.1=0.2 --set consensus.weights.phi=0.2";
@@ -71,7 +75,9 @@ fn its_names_work_in_tables_and_in_every_study() {
     let table = format!("rows.parquet {columns} --policy suite/team.toml");
     let ran = desk.run(&format!("calibrate {table} --alpha 0.1 --json"));
     let results = serde_json::from_str::<serde_json::Value>(&ran.out).expect(&ran.err)["results"].take();
-    assert!(items(&results).iter().any(|result| result["scope"] == "FULL" && result["verdict"] == "certified"));
+    assert!(
+        items(&results).iter().any(|result| result["scope"] == "FULL" && result["verdict"] == "certified")
+    );
     assert_says(&desk.read("calibration/report.html"), &["qwen/72b"]);
     desk.expect(0, "run --policy calibration/policy.toml --decisions 100");
 
@@ -83,8 +89,14 @@ fn its_names_work_in_tables_and_in_every_study() {
     assert!(desk.run(&format!("calibrate {scenario} --out simulated")).code < 2);
 
     desk.write("laxer.toml", "extends = 'suite/team.toml'\nrouting.kinds.LEGAL.default = 'LITE'");
-    assert_says(&desk.expect(1, "compare suite/team.toml laxer.toml --decisions 1000 --fail-if-laxer").out, &["LEGAL"]);
-    assert_says(&desk.json(1, "explore --policy suite/team.toml --swarm 5")["findings"].to_string(), &["gpt-4.1"]);
+    assert_says(
+        &desk.expect(1, "compare suite/team.toml laxer.toml --decisions 1000 --fail-if-laxer").out,
+        &["LEGAL"],
+    );
+    assert_says(
+        &desk.json(1, "explore --policy suite/team.toml --swarm 5")["findings"].to_string(),
+        &["gpt-4.1"],
+    );
 }
 
 #[test]
@@ -105,7 +117,9 @@ fn dropping_an_engine_moves_no_other_engines_draws() {
         desk.expect(0, &format!("run --policy {name}.toml {world} --ledger {name}.jsonl"));
         let cases = json_lines(&desk.read(&format!("{name}.jsonl")));
         let all_asked = cases.iter().filter(|record| record["result"]["tier"] == "HIVE");
-        all_asked.map(|record| ["llama", "claude"].map(|name| record["case"]["engines"][name].clone())).collect::<Vec<_>>()
+        all_asked
+            .map(|record| ["llama", "claude"].map(|name| record["case"]["engines"][name].clone()))
+            .collect::<Vec<_>>()
     };
     let before = scores_of(r#"["mistral", "llama", "openai", "claude"]"#);
     assert!(before.len() > 150 && before[0][0] != before[0][1]);
@@ -124,7 +138,10 @@ fn a_policy_that_can_never_be_satisfied_is_refused_with_the_key_to_change() {
         ("engines = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i']", "from 1 to 8 engines"),
         ("engines = ['a', 'b', 'c', 'A']", "given twice"),
         ("engines = ['a', 'b', 'c', 'd']\ntiers.ONE.engines = ['claude']", "line 2"),
-        ("engines = ['a', 'b', 'c', 'd']\nconsensus.weights = { a = 0.5, b = 0.5 }", "`c`, which has no weight"),
+        (
+            "engines = ['a', 'b', 'c', 'd']\nconsensus.weights = { a = 0.5, b = 0.5 }",
+            "`c`, which has no weight",
+        ),
     ] {
         desk.write("policy.toml", policy);
         assert_says(&desk.expect(2, "ask hello --policy policy.toml").err, &[cause]);

@@ -17,8 +17,11 @@ fn the_result_is_the_same_on_any_number_of_threads_and_differs_by_seed() {
 fn a_ledger_and_a_table_have_the_same_bytes_on_any_number_of_threads() {
     let desk = Desk::new();
     let files = [1, 7].map(|threads| {
-        desk.expect(0, &format!("run --decisions 21000 --ledger l --force --parquet p --threads {threads}"));
-        ["l", "p"].map(|name| std::fs::read(desk.path(name)).unwrap())
+        desk.expect(
+            0,
+            &format!("run --decisions 21000 --ledger l{threads} --parquet p{threads} --threads {threads}"),
+        );
+        ["l", "p"].map(|name| std::fs::read(desk.path(format!("{name}{threads}"))).unwrap())
     });
     assert!(files[0] == files[1]);
 }

@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use enumset::EnumSet;
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 /// Something that a policy lists by name.
 pub trait Listed: Copy {
@@ -116,7 +117,7 @@ pub fn same_name(a: &str, b: &str) -> bool {
 /// A policy's engines, or its kinds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Word>", into = "Vec<Word>", bound = "K: Listed")]
-pub struct Names<K>(Vec<Word>, PhantomData<K>);
+pub struct Names<K>(Arc<[Word]>, PhantomData<K>);
 
 impl<K: Listed> Names<K> {
     /// Each one, in order.
@@ -153,7 +154,7 @@ impl<K: Listed> Names<K> {
     /// As [`Names::find`], with an error that lists the names.
     #[inline]
     pub fn parse(&self, text: &str) -> Result<K> {
-        self.find(text).ok_or_else(|| Error::unknown(K::WHAT, text, &self.0))
+        self.find(text).ok_or_else(|| Error::unknown(K::WHAT, text, self.words()))
     }
 
     /// Its place among the protocol's own, if it is one of them.
@@ -203,12 +204,12 @@ impl<K: Listed> TryFrom<Vec<Word>> for Names<K> {
                 return Err(format!("{what} `{twin}` is given twice, the second time as `{name}`"));
             }
         }
-        Ok(Self(names, PhantomData))
+        Ok(Self(names.into(), PhantomData))
     }
 }
 
 impl<K> From<Names<K>> for Vec<Word> {
     fn from(names: Names<K>) -> Self {
-        names.0
+        names.0.to_vec()
     }
 }
