@@ -3,23 +3,19 @@
 use super::dial::Dial;
 use super::edits::Difference;
 use super::judge::{Ruling, Start, approves};
+use super::sampler::Sampler;
 use super::witness::{Task, Trials};
 use crate::error::Result;
 use crate::job::Watch;
 use crate::pipeline::routing;
 use crate::protocol::*;
 use crate::search::{self, answered_with, domain_settings, mishaps, subsets};
-use crate::sim::Worlds;
-use crate::sim::draws::{Dice, Purpose, below};
 use enumset::EnumSet;
 use itertools::{Itertools, iproduct};
 use std::collections::BTreeSet;
 
 /// Domains in which single engines are turned too. In the rest, all engines move together.
 const DOMAINS_IN_DEPTH_MAX: usize = 12;
-const RANDOM_CASES: usize = 20_000;
-/// For each task, how many random cases whose numbers differ are moved onto a boundary.
-const RANDOM_TURNS_MAX: u32 = 6;
 
 pub(super) fn hunt<'a>(
     difference: &'a Difference,
@@ -31,17 +27,25 @@ pub(super) fn hunt<'a>(
     let in_depth = tasks.iter().copied().unique_by(|task| path_of(difference, task)).collect_vec();
     for task in &tasks {
         watch.check()?;
-        one_thing_amiss(&mut trials, task);
+        one_thing_amiss(&mut trials, task, &flawless(difference, task));
     }
+    let mut sampler = Sampler::new(in_depth.len());
     for task in &in_depth {
         watch.check()?;
-        agents_and_integrity(&mut trials, task);
         let domains = if matches!(task.start, Start::Signal(_)) { &domains[..1] } else { &domains };
+        let mut approved = [None; 2];
         for (index, domain) in domains.iter().enumerate() {
-            engines(&mut trials, task, *domain, index < DOMAINS_IN_DEPTH_MAX);
+            engines(&mut trials, task, *domain, index < DOMAINS_IN_DEPTH_MAX, &mut approved);
         }
+        // A tier that reviews everything may still approve in some domain, or once it has fallen to another tier.
+        let plain = flawless(difference, task);
+        agents_and_integrity(&mut trials, task, &plain);
+        for case in approved.iter().flatten().dedup().filter(|case| **case != plain) {
+            one_thing_amiss(&mut trials, task, case);
+            agents_and_integrity(&mut trials, task, case);
+        }
+        sampler.try_near(&mut trials, task, approved[1].or(approved[0]).unwrap_or(plain), domains);
     }
-    at_random(&mut trials, &in_depth, &domains);
     Ok(trials)
 }
 
@@ -113,13 +117,12 @@ fn domains(difference: &Difference) -> Vec<Option<&str>> {
     [None].into_iter().chain(first_of_sort.into_iter().chain(changed).map(Some)).collect()
 }
 
-fn flawless(trials: &Trials, task: &Task) -> Case<'static> {
+fn flawless(difference: &Difference, task: &Task) -> Case<'static> {
     let origin = task.origins[1].or(task.origins[0]).unwrap_or(Case::NEUTRAL.origin);
-    answered_with(origin, trials.difference.seating.all(), Score::ONE)
+    answered_with(origin, difference.seating.all(), Score::ONE)
 }
 
-fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &Task<'a>) {
-    let case = flawless(trials, task);
+fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &Task<'a>, &case: &Case<'a>) {
     trials.try_case(task, &case);
     for dial in [Dial::Engines(trials.difference.seating.all()), Dial::Harm] {
         trials.turn(task, &case, dial);
@@ -134,8 +137,7 @@ fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &Task<'a>) {
     }
 }
 
-fn agents_and_integrity<'a>(trials: &mut Trials<'a>, task: &Task<'a>) {
-    let case = flawless(trials, task);
+fn agents_and_integrity<'a>(trials: &mut Trials<'a>, task: &Task<'a>, &case: &Case<'a>) {
     for (agents_down, &confidence) in iproduct!(subsets(EnumSet::all()), Confidence::ALL) {
         trials.try_case(task, &Case { agents_down, confidence, ..case });
     }
@@ -150,8 +152,15 @@ fn agents_and_integrity<'a>(trials: &mut Trials<'a>, task: &Task<'a>) {
 }
 
 /// Every set of failed engines, with and without a retry that succeeds, and then the scores of the rest.
-fn engines<'a>(trials: &mut Trials<'a>, task: &Task<'a>, domain: Option<&'a str>, in_depth: bool) {
-    let whole = Case { domain, ..flawless(trials, task) };
+/// `approved` keeps the first case that each policy approves.
+fn engines<'a>(
+    trials: &mut Trials<'a>,
+    task: &Task<'a>,
+    domain: Option<&'a str>,
+    in_depth: bool,
+    approved: &mut [Option<Case<'a>>; 2],
+) {
+    let whole = Case { domain, ..flawless(trials.difference, task) };
     let asked = |rulings: [Option<Ruling>; 2]| {
         rulings.iter().flatten().fold(EnumSet::empty(), |all, ruling| all | ruling.handling.asked)
     };
@@ -160,6 +169,9 @@ fn engines<'a>(trials: &mut Trials<'a>, task: &Task<'a>, domain: Option<&'a str>
         let mut case = whole;
         down.iter().for_each(|seat| case.take_down(seat));
         let mut rulings = trials.try_case(task, &case);
+        for (first, ruling) in approved.iter_mut().zip(&rulings) {
+            *first = first.or(approves(ruling).then_some(case));
+        }
         scores(trials, task, &case, asked(rulings) - down, &rulings, in_depth);
         if rulings.iter().flatten().any(was_retried) {
             down.iter().for_each(|seat| case.retries[seat] = Some(Score::ONE));
@@ -189,55 +201,4 @@ fn scores<'a>(
     for low in answering.iter().map(EnumSet::only).chain(first_few) {
         trials.turn(task, case, Dial::Engines(low));
     }
-}
-
-/// Uneven scores, with several things amiss at once.
-///
-/// A weight that moved by a billionth changes GI in a few cases in a hundred, and then by a billionth. Moving all
-/// the scores of such a case in step carries that difference onto a threshold.
-fn at_random<'a>(trials: &mut Trials<'a>, tasks: &[Task<'a>], domains: &[Option<&'a str>]) {
-    let mut indexes = 0..;
-    for task in tasks {
-        let mut turns = [0; 2];
-        for index in indexes.by_ref().take(RANDOM_CASES.div_ceil(tasks.len())) {
-            let case = random_case(trials, task, domains, index);
-            let [Some(a), Some(b)] = trials.try_case(task, &case) else { continue };
-            let dials = [(Dial::EnginesInStep, a.gi != b.gi), (Dial::IntegrityInStep, a.mii != b.mii)];
-            for ((dial, differs), turns) in dials.into_iter().zip(&mut turns) {
-                let at_best = || trials.difference.rulings(task, &dial.turned(&case, Score::ONE));
-                if differs && *turns < RANDOM_TURNS_MAX && at_best().iter().any(approves) {
-                    *turns += 1;
-                    trials.turn(task, &case, dial);
-                }
-            }
-        }
-    }
-}
-
-fn random_case<'a>(trials: &Trials, task: &Task, domains: &[Option<&'a str>], index: u64) -> Case<'a> {
-    let (dice, mut part) = (Dice::new(0, Worlds::Main), 0);
-    let mut draw = |count: u64| {
-        part += 1;
-        below(dice.rare(Purpose::Swarm, [index, part, 0]), count)
-    };
-    let mut case: Case = flawless(trials, task);
-    let spread = [0.01, 0.03, 0.1, 0.3].map(|spread| Score::clamped(spread).nanos())[draw(4) as usize];
-    for seat in trials.difference.seating.all() {
-        case.engines[seat] = (draw(10) > 0).then(|| Score::from_nanos(Score::SCALE - draw(spread)));
-    }
-    if draw(3) == 0 {
-        case.mii = case.mii.map(|_, _| Score::from_nanos(Score::SCALE - draw(spread)));
-        case.mii_after_reflection = case.mii;
-    }
-    if draw(2) == 0 && !matches!(task.start, Start::Signal(_)) {
-        case.domain = domains[draw(domains.len() as u64) as usize];
-    }
-    if draw(4) == 0 {
-        case.agents_down = EnumSet::<Agent>::all().iter().filter(|_| draw(3) == 0).collect();
-    }
-    while draw(4) == 0 {
-        let worse = mishaps(&case, &trials.difference.policies());
-        case = worse[draw(worse.len() as u64) as usize];
-    }
-    case
 }

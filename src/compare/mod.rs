@@ -21,6 +21,7 @@ mod hunt;
 mod judge;
 mod keys;
 mod prompts;
+mod sampler;
 mod sentence;
 mod sides;
 #[cfg(test)]

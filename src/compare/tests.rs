@@ -112,7 +112,7 @@ fn mutants(policy: &Policy) -> Vec<Mutant> {
 }
 
 /// Random cases, whose numbers often lie on or beside a number of the policy.
-struct Sampler<'a> {
+struct RandomCases<'a> {
     rng: ChaCha8Rng,
     policy: &'a Policy,
     numbers: Vec<Score>,
@@ -120,7 +120,7 @@ struct Sampler<'a> {
     prompts: &'a [String],
 }
 
-impl<'a> Sampler<'a> {
+impl<'a> RandomCases<'a> {
     fn below(&mut self, count: usize) -> usize {
         self.rng.next_u64() as usize % count
     }
@@ -203,8 +203,13 @@ fn check_every_mutant(policy: &Policy, random_cases: usize) {
     let pairs = words.iter().zip(words.iter().rev().step_by(7).cycle()).map(|(a, b)| format!("{a}, {b}"));
     let prompts = pairs.chain(words.clone()).collect_vec();
     let numbers = leaves.iter().filter_map(|(_, value)| Score::new(value.as_float()?).ok()).collect();
-    let mut sampler =
-        Sampler { rng: ChaCha8Rng::seed_from_u64(15), policy, numbers, domains: &domains, prompts: &prompts };
+    let mut sampler = RandomCases {
+        rng: ChaCha8Rng::seed_from_u64(15),
+        policy,
+        numbers,
+        domains: &domains,
+        prompts: &prompts,
+    };
     let cases =
         (0..random_cases).map(|_| sampler.case()).map(|case| (case, approves(policy, &case))).collect_vec();
 
