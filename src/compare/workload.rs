@@ -137,7 +137,7 @@ pub(crate) fn play(
     difference: Option<&Difference>,
 ) -> Result<(WorkloadResult, Vec<bool>)> {
     // A workload can draw on its policy's domains, and the two sides must still meet the same tasks.
-    let worlds = [a.clone().with_domains_of(b.policy()), b.with_domains_of(a.policy())];
+    let worlds = [a.clone().paired_with(b.policy()), b.paired_with(a.policy())];
     let sides =
         &worlds.each_ref().map(|world| Simulation::new(world, world.policy(), Worlds::Main, decisions));
     let start =

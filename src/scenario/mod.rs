@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::job::Watch;
 use crate::layers::{self, Document, Layers};
 use crate::policy::{Override, Policy, sources};
-use crate::protocol::Engine;
+use crate::protocol::{Engine, Kind};
 use crate::table::{Columns, Input, Table, Truth};
 use enum_map::EnumMap;
 use spec::Spec;
@@ -58,6 +58,8 @@ pub struct Scenario {
     pub(crate) policy_files: Vec<PathBuf>,
     /// Domains that `workload.policy_share` draws on, beside the policy's own.
     pub(crate) other_domains: Vec<String>,
+    /// Kinds of the policy that `workload.policy_share` leaves out.
+    pub(crate) unshared_kinds: Vec<Kind>,
     layers: Layers,
 }
 
@@ -101,9 +103,12 @@ impl Scenario {
         self
     }
 
-    /// The scenario with `workload.policy_share` drawing on another policy's domains too, so that two
-    /// policies with different domains still meet the same tasks.
-    pub(crate) fn with_domains_of(mut self, other: &Policy) -> Self {
+    /// The scenario with `workload.policy_share` drawing on the domains of both policies, and on the kinds that
+    /// they share, so that two policies still meet the same tasks.
+    pub(crate) fn paired_with(mut self, other: &Policy) -> Self {
+        let kinds = &self.spec.policy.kinds;
+        self.unshared_kinds =
+            kinds.iter().filter(|kind| other.kinds.find(kinds.name(*kind)).is_none()).collect();
         self.other_domains.extend(other.domains().into_iter().map(String::from));
         self
     }
@@ -180,6 +185,7 @@ impl Scenario {
             progress: Watch::default(),
             policy_files: Vec::new(),
             other_domains: Vec::new(),
+            unshared_kinds: Vec::new(),
             layers,
         })
     }

@@ -30,10 +30,11 @@ impl Workload {
         let others = scenario.other_domains.iter().map(String::as_str);
         let named_domains = scenario.policy().domains().into_iter().chain(others).map(String::from).collect();
         let domains = blend(spec.domains.clone(), named_domains, spec.policy_share);
+        let named_kinds = kinds.iter().filter(|kind| !scenario.unshared_kinds.contains(kind)).collect();
         let name = |name: &String| Some(domain_name(name)).filter(|name| name != "none").unwrap_or_default();
         let viral = spec.viral_rate.to_f64();
         Self {
-            kinds: Mix::new(blend(given_kinds, kinds.iter().collect(), spec.policy_share)),
+            kinds: Mix::new(blend(given_kinds, named_kinds, spec.policy_share)),
             risks: Mix::new(spec.risks.iter()),
             intents: Mix::new(spec.intents.iter()),
             confidence: Mix::new(spec.confidence.iter()),

@@ -134,3 +134,40 @@ fn the_action_keeps_its_results_and_compares_with_the_base_even_when_the_suite_f
     assert_says(&desk.read("results/junit.xml"), &["<failure"]);
     assert_says(&desk.read("base.toml"), &["harm_review = 0.9"]);
 }
+
+#[test]
+fn a_policys_own_engines_and_kinds_are_searched_under_their_names() {
+    let own = "extends = 'fixtures/own-policy.toml'\n";
+    let lax = desk(
+        own,
+        &format!(
+            "{own}tiers.HIVE.engines = ['gpt-5', 'mistral', 'qwen', 'granite']\nclassifier.kinds.LOANS = []"
+        ),
+    );
+    let found = compare(&lax, 1, "--fail-if-laxer");
+    assert_eq!(items(&found["changes"]).len(), 2);
+    for change in items(&found["changes"]) {
+        let [before, now] = decisions(&lax, &change["laxer"]);
+        assert!(before != "ok" && now == "ok", "{change}");
+    }
+
+    let renamed = desk("engines = ['a', 'b', 'c', 'd']", "engines = ['a', 'b', 'c', 'e']");
+    let found = compare(&renamed, 0, "--fail-if-laxer");
+    assert!(items(&found["changes"]).iter().all(|change| change["stricter"].is_null()));
+}
+
+#[test]
+fn a_new_kind_is_laxer_and_leaves_the_workloads_tasks_as_they_were() {
+    let desk = desk("", "routing.kinds.LOANS = { default = 'LITE', allowed = [] }\ngate.domains.payroll = 0");
+    let found = compare(&desk, 1, "--fail-if-laxer --set workload.policy_share=0.5");
+    assert_eq!(found["changes"][0]["laxer"]["request"]["kind"], "LOANS");
+    assert_eq!(found["flipped"], 0);
+}
+
+#[test]
+fn the_starters_workload_exercises_a_policys_own_domains() {
+    let desk = desk("gate.domains.payroll = 0.99", "gate.domains.payroll = 0.5");
+    desk.expect(0, "init suite");
+    let found = compare(&desk, 1, "--scenario suite/scenario.toml --fail-if-worse");
+    assert!(found["changes"][0]["exercised"] == true && found["worse"][0] == "wrong_approvals", "{found}");
+}

@@ -87,3 +87,12 @@ fn it_covers_every_domain_and_states_its_bounds() {
     assert_eq!(finding["cases"][0]["request"]["domain"], "zoning");
     assert_eq!(items(&found["bounds"]["domains"]).len(), 34);
 }
+
+#[test]
+fn it_searches_a_policys_own_engines_and_kinds_and_each_finding_reproduces() {
+    let desk = Desk::new();
+    let report = desk.expect(1, "explore --policy fixtures/own-policy.toml --swarm 20 --out found").out;
+    assert_says(&report, &["7 engines", "all 9 kinds", "gardening", "llama", "no proof"]);
+    assert!(!report.contains("claude"));
+    desk.expect(0, "test found");
+}
