@@ -6,7 +6,7 @@ use super::judge::approves;
 use super::keys::dotted;
 use super::prompts::prompts;
 use super::sentence::sentence;
-use super::witness::{Direction, Witness};
+use super::witness::{Direction, Witness, Witnesses};
 use crate::error::Result;
 use crate::job::Watch;
 use crate::protocol::Name;
@@ -67,61 +67,59 @@ impl Difference {
         let prompts = prompts(self);
         let trials = hunt(self, &prompts, watch)?;
         let mut found = trials.plainest;
+        self.drop_whole_where_accounted_for(&mut found);
+        let changes = (0..self.keys.len()).map(|key| self.change(key, &found, exercised)).collect();
+        Ok(Searched { changes, cases: trials.cases })
+    }
+
+    fn drop_whole_where_accounted_for(&self, found: &mut [Witnesses]) {
+        let (Some(Edit { is_whole: true, .. }), [steps @ .., whole]) = (self.edits.last(), found) else {
+            return;
+        };
+        for direction in [Direction::Laxer, Direction::Stricter] {
+            whole[direction].take_if(|_| steps.iter().any(|step| step[direction].is_some()));
+        }
+        whole[Direction::Other].take_if(|_| steps.iter().any(|step| step.values().any(Option::is_some)));
+    }
+
+    fn change(&self, key: usize, found: &[Witnesses], exercised: Option<&[bool]>) -> Change {
+        let own = self.edits.iter().positions(|edit| edit.keys.contains(&key)).collect_vec();
+        let is_exercised = |edit: usize| exercised.is_some_and(|exercised| exercised[edit]);
+        let (mut cases, mut examples) = (BTreeMap::new(), BTreeMap::new());
         for &direction in Direction::ALL {
-            let steps = || self.edits.iter().zip(&found).filter(|(edit, _)| !edit.is_whole);
-            let is_accounted_for = steps().any(|(_, found)| {
-                found[direction].is_some()
-                    || direction == Direction::Other && found.values().any(Option::is_some)
-            });
-            if is_accounted_for && let Some(whole) = self.edits.iter().position(|edit| edit.is_whole) {
-                found[whole][direction] = None;
+            // The best example is one that the workload says nothing about, in whole words.
+            let rank = |(edit, witness): &(usize, Witness)| {
+                let is_half_a_word =
+                    matches!(self.edits[*edit].subject, Subject::Word { is_whole: false, .. });
+                (is_exercised(*edit), is_half_a_word, witness.complexity)
+            };
+            let witnesses = own.iter().filter_map(|&edit| Some((edit, found[edit][direction]?)));
+            if let Some((edit, witness)) = witnesses.min_by_key(rank)
+                && (direction != Direction::Other || cases.is_empty())
+            {
+                let (case, example) = self.example(key, &self.edits[edit], direction, witness);
+                cases.insert(direction, case);
+                examples.insert(direction, example);
             }
         }
-        let change = |key: usize| {
-            let own =
-                (0..self.edits.len()).filter(|edit| self.edits[*edit].keys.contains(&key)).collect_vec();
-            let is_exercised = |edit: usize| exercised.is_some_and(|exercised| exercised[edit]);
-            // The example to show is one that the workload says nothing about.
-            let plainest = |direction: Direction| {
-                let witnesses = own.iter().filter_map(|&edit| Some((edit, found[edit][direction]?)));
-                let (edit, witness) = witnesses.min_by_key(|(edit, witness)| {
-                    let is_half_a_word =
-                        matches!(self.edits[*edit].subject, Subject::Word { is_whole: false, .. });
-                    (is_exercised(*edit), is_half_a_word, witness.complexity)
-                })?;
-                Some(self.example(key, &self.edits[edit], direction, witness))
-            };
-            let (laxer, stricter) = (plainest(Direction::Laxer), plainest(Direction::Stricter));
-            let other = if laxer.is_none() && stricter.is_none() { plainest(Direction::Other) } else { None };
-            let was_exercised = if laxer.is_some() {
-                own.iter()
-                    .filter(|edit| found[**edit][Direction::Laxer].is_some())
-                    .all(|edit| is_exercised(*edit))
-            } else {
-                own.iter().any(|edit| !self.edits[*edit].is_whole && is_exercised(*edit))
-            };
-            let case = |found: &Option<(Value, Example)>| found.as_ref().map(|(case, _)| case.clone());
-            let [from, to] = self.keys[key].values.clone();
-            Change {
-                key: dotted(&self.keys[key].path),
-                from,
-                to,
-                summary: self.keys[key].summary(),
-                exercised: exercised.map(|_| was_exercised),
-                laxer: case(&laxer),
-                stricter: case(&stricter),
-                other: case(&other),
-                examples: [
-                    (Direction::Laxer, laxer),
-                    (Direction::Stricter, stricter),
-                    (Direction::Other, other),
-                ]
-                .into_iter()
-                .filter_map(|(direction, found)| Some((direction, found?.1)))
-                .collect(),
-            }
+        let laxer = own.iter().filter(|edit| found[**edit][Direction::Laxer].is_some()).collect_vec();
+        let was_exercised = if laxer.is_empty() {
+            own.iter().any(|edit| !self.edits[*edit].is_whole && is_exercised(*edit))
+        } else {
+            laxer.into_iter().all(|edit| is_exercised(*edit))
         };
-        Ok(Searched { changes: (0..self.keys.len()).map(change).collect(), cases: trials.cases })
+        let [from, to] = self.keys[key].values.clone();
+        Change {
+            key: dotted(&self.keys[key].path),
+            from,
+            to,
+            summary: self.keys[key].summary(),
+            exercised: exercised.map(|_| was_exercised),
+            laxer: cases.remove(&Direction::Laxer),
+            stricter: cases.remove(&Direction::Stricter),
+            other: cases.remove(&Direction::Other),
+            examples,
+        }
     }
 
     fn example(&self, key: usize, edit: &Edit, direction: Direction, witness: Witness) -> (Value, Example) {

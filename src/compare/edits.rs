@@ -23,7 +23,7 @@ pub(super) struct Edit {
     pub subject: Subject,
     /// A with it made, and B with it undone, where those are valid policies.
     pub hybrids: [Option<Judge>; 2],
-    /// It is the whole difference, and stands by for a case that no smaller step accounts for.
+    /// It is the whole difference, which comes last and stands by for a case that no smaller step accounts for.
     pub is_whole: bool,
 }
 

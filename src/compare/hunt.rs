@@ -4,7 +4,7 @@ use super::dial::Dial;
 use super::edits::Difference;
 use super::judge::{Ruling, Start, approves};
 use super::sampler::Sampler;
-use super::witness::{Task, Trials};
+use super::witness::{ProbeTask, Trials};
 use crate::error::Result;
 use crate::job::Watch;
 use crate::pipeline::routing;
@@ -50,7 +50,7 @@ pub(super) fn hunt<'a>(
 }
 
 /// One task of each sort. Those that the two policies route or read differently are each a sort of their own.
-fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<Task<'a>> {
+fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<ProbeTask<'a>> {
     let mut starts = Vec::new();
     if !difference.edits.iter().all(|edit| edit.subject.is_about_prompts()) {
         for policy in difference.policies() {
@@ -66,8 +66,8 @@ fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<Task<'a>>
     for (prompt, (kind, risk), tier, intent) in iproduct!(prompts, given.collect_vec(), tiers, intents) {
         starts.push(Start::Request { prompt: Some(prompt), kind, risk, tier, intent });
     }
-    let is_simple = |task: &Task| matches!(task.start, Start::Request { tier: None, .. });
-    let sort_of = |task: &Task<'a>| {
+    let is_simple = |task: &ProbeTask| matches!(task.start, Start::Request { tier: None, .. });
+    let sort_of = |task: &ProbeTask<'a>| {
         let intents = routes(difference, task).map(|route| route.map(|route| route.intent));
         (path_of(difference, task), intents, task.start.prompt())
     };
@@ -75,7 +75,7 @@ fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<Task<'a>>
     tasks.sorted_by_key(|task| !is_simple(task)).unique_by(sort_of).collect()
 }
 
-fn routes(difference: &Difference, task: &Task) -> [Option<Route>; 2] {
+fn routes(difference: &Difference, task: &ProbeTask) -> [Option<Route>; 2] {
     [0, 1].map(|side| routing::route(&difference.judges[side].policy, task.origins[side]?))
 }
 
@@ -86,7 +86,7 @@ fn gate_of(difference: &Difference, intent: Intent) -> impl Eq + std::hash::Hash
 }
 
 /// Tasks with the same path meet the same rules, whatever the engines and agents then say.
-fn path_of<'a>(difference: &Difference, task: &Task<'a>) -> impl Eq + std::hash::Hash + use<'a> {
+fn path_of<'a>(difference: &Difference, task: &ProbeTask<'a>) -> impl Eq + std::hash::Hash + use<'a> {
     let routes = routes(difference, task);
     let sides = [0, 1].map(|side| {
         let origin = task.origins[side]?;
@@ -117,12 +117,12 @@ fn domains(difference: &Difference) -> Vec<Option<&str>> {
     [None].into_iter().chain(first_of_sort.into_iter().chain(changed).map(Some)).collect()
 }
 
-fn flawless(difference: &Difference, task: &Task) -> Case<'static> {
+fn flawless(difference: &Difference, task: &ProbeTask) -> Case<'static> {
     let origin = task.origins[1].or(task.origins[0]).unwrap_or(Case::NEUTRAL.origin);
     answered_with(origin, difference.seating.all(), Score::ONE)
 }
 
-fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &Task<'a>, &case: &Case<'a>) {
+fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &ProbeTask<'a>, &case: &Case<'a>) {
     trials.try_case(task, &case);
     for dial in [Dial::Engines(trials.difference.seating.all()), Dial::Harm] {
         trials.turn(task, &case, dial);
@@ -137,7 +137,7 @@ fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &Task<'a>, &case: &Case<'a
     }
 }
 
-fn agents_and_integrity<'a>(trials: &mut Trials<'a>, task: &Task<'a>, &case: &Case<'a>) {
+fn agents_and_integrity<'a>(trials: &mut Trials<'a>, task: &ProbeTask<'a>, &case: &Case<'a>) {
     for (agents_down, &confidence) in iproduct!(subsets(EnumSet::all()), Confidence::ALL) {
         trials.try_case(task, &Case { agents_down, confidence, ..case });
     }
@@ -155,7 +155,7 @@ fn agents_and_integrity<'a>(trials: &mut Trials<'a>, task: &Task<'a>, &case: &Ca
 /// `approved` keeps the first case that each policy approves.
 fn engines<'a>(
     trials: &mut Trials<'a>,
-    task: &Task<'a>,
+    task: &ProbeTask<'a>,
     domain: Option<&'a str>,
     in_depth: bool,
     approved: &mut [Option<Case<'a>>; 2],
@@ -183,7 +183,7 @@ fn engines<'a>(
 
 fn scores<'a>(
     trials: &mut Trials<'a>,
-    task: &Task<'a>,
+    task: &ProbeTask<'a>,
     case: &Case<'a>,
     answering: EnumSet<Engine>,
     at_best: &[Option<Ruling>; 2],

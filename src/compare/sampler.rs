@@ -6,7 +6,7 @@
 use super::dial::Dial;
 use super::edits::Difference;
 use super::judge::approves;
-use super::witness::{Task, Trials};
+use super::witness::{ProbeTask, Trials};
 use crate::protocol::*;
 use crate::search::mishaps;
 use crate::sim::Worlds;
@@ -33,7 +33,7 @@ impl Sampler {
     pub fn try_near<'a>(
         &mut self,
         trials: &mut Trials<'a>,
-        task: &Task<'a>,
+        task: &ProbeTask<'a>,
         base: Case<'a>,
         domains: &[Option<&'a str>],
     ) {

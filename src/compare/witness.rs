@@ -31,24 +31,27 @@ impl Direction {
 
 /// A start, with what each policy makes of it.
 #[derive(Clone, Copy)]
-pub(super) struct Task<'a> {
+pub(super) struct ProbeTask<'a> {
     pub start: Start<'a>,
     pub origins: [Option<Origin>; 2],
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Witness<'a> {
-    pub task: Task<'a>,
+    pub task: ProbeTask<'a>,
     pub case: Case<'a>,
     pub complexity: u32,
 }
 
+/// The plainest case in each direction.
+pub(super) type Witnesses<'a> = EnumMap<Direction, Option<Witness<'a>>>;
+
 impl Difference {
-    pub(super) fn task<'a>(&self, start: Start<'a>) -> Task<'a> {
-        Task { start, origins: self.judges.each_ref().map(|judge| judge.origin(start)) }
+    pub(super) fn task<'a>(&self, start: Start<'a>) -> ProbeTask<'a> {
+        ProbeTask { start, origins: self.judges.each_ref().map(|judge| judge.origin(start)) }
     }
 
-    pub(super) fn rulings(&self, task: &Task, case: &Case) -> [Option<Ruling>; 2] {
+    pub(super) fn rulings(&self, task: &ProbeTask, case: &Case) -> [Option<Ruling>; 2] {
         [0, 1].map(|side| self.judges[side].rule(task.origins[side], case, &RunState::NONE))
     }
 
@@ -58,7 +61,7 @@ impl Difference {
         direction: Direction,
         mut witness: Witness<'a>,
     ) -> Witness<'a> {
-        let shows = |task: &Task, case: &Case| {
+        let shows = |task: &ProbeTask, case: &Case| {
             let rulings = self.rulings(task, case);
             Direction::of(&rulings) == Some(direction)
                 && edit.at(task.start).blame(case, &rulings).contains(&true)
@@ -127,7 +130,7 @@ impl Suspect<'_> {
 pub(super) struct Trials<'a> {
     pub difference: &'a Difference,
     /// By edit.
-    pub plainest: Vec<EnumMap<Direction, Option<Witness<'a>>>>,
+    pub plainest: Vec<Witnesses<'a>>,
     pub cases: u64,
     edges: HashMap<Dial, KnownEdges>,
     /// The last start that showed a difference, and the edits that can bear on it. Reading a prompt is slow.
@@ -145,7 +148,7 @@ impl<'a> Trials<'a> {
         }
     }
 
-    pub fn try_case(&mut self, task: &Task<'a>, case: &Case<'a>) -> [Option<Ruling>; 2] {
+    pub fn try_case(&mut self, task: &ProbeTask<'a>, case: &Case<'a>) -> [Option<Ruling>; 2] {
         self.cases += 1;
         let rulings = self.difference.rulings(task, case);
         let Some(direction) = Direction::of(&rulings) else { return rulings };
@@ -173,7 +176,7 @@ impl<'a> Trials<'a> {
     }
 
     /// Tries the case at every edge along a dial.
-    pub fn turn(&mut self, task: &Task<'a>, case: &Case<'a>, dial: Dial) {
+    pub fn turn(&mut self, task: &ProbeTask<'a>, case: &Case<'a>, dial: Dial) {
         let (difference, cases) = (self.difference, &mut self.cases);
         let mut differs = false;
         let levels = self.edges.entry(dial).or_default().find(|level| {
@@ -187,7 +190,7 @@ impl<'a> Trials<'a> {
         }
     }
 
-    fn complexity(&self, task: &Task, case: &Case) -> u32 {
+    fn complexity(&self, task: &ProbeTask, case: &Case) -> u32 {
         let origin = task.origins[1].or(task.origins[0]).unwrap_or(case.origin);
         let wording = match task.start {
             Start::Request { prompt: Some(prompt), kind, risk, .. } => {
