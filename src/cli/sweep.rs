@@ -4,7 +4,7 @@ use super::Finished;
 use super::compare::UNREAD_BY_DECISIONS;
 use super::global::{Global, Shared};
 use crate::error::Result;
-use crate::research::sweep::{Axis, Options, sweep};
+use crate::research::sweep::{Options, SweptKey, sweep};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -13,7 +13,7 @@ pub(super) struct Args {
     scenario: Option<PathBuf>,
     /// A value of the scenario or its policy, as KEY=LOW..HIGH:COUNT or KEY=A,B,C; once or twice
     #[arg(long = "vary", value_name = "KEY=VALUES", required = true)]
-    axes: Vec<Axis>,
+    axes: Vec<SweptKey>,
     /// Write a report with curves or heat maps, and the cells as CSV and Parquet
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,

@@ -1,6 +1,6 @@
 //! What the search found, key by key.
 
-use super::edits::{Difference, Edit, Subject};
+use super::edits::{Difference, Edit, EditScope};
 use super::hunt::hunt;
 use super::judge::approves;
 use super::keys::dotted;
@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 /// One key in which the policies differ, and what that does. Each case is one that `dvasim decide` reads.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Change {
+pub struct KeyReport {
     /// The dotted key, such as `gate.domains.hr`.
     pub key: String,
     /// Its value under A, if A has the key.
@@ -56,20 +56,20 @@ pub struct Example {
 }
 
 /// The changes, with how many cases were tried to find their examples.
-pub(crate) struct Searched {
-    pub changes: Vec<Change>,
+pub(crate) struct KeySearch {
+    pub changes: Vec<KeyReport>,
     pub cases: u64,
 }
 
 impl Difference {
     /// `exercised` has a flag for each edit, from a workload.
-    pub(crate) fn search(&self, exercised: Option<&[bool]>, watch: &Watch) -> Result<Searched> {
+    pub(crate) fn search(&self, exercised: Option<&[bool]>, watch: &Watch) -> Result<KeySearch> {
         let prompts = prompts(self);
         let trials = hunt(self, &prompts, watch)?;
         let mut found = trials.plainest;
         self.drop_whole_where_accounted_for(&mut found);
         let changes = (0..self.keys.len()).map(|key| self.change(key, &found, exercised)).collect();
-        Ok(Searched { changes, cases: trials.cases })
+        Ok(KeySearch { changes, cases: trials.cases })
     }
 
     fn drop_whole_where_accounted_for(&self, found: &mut [Witnesses]) {
@@ -82,7 +82,7 @@ impl Difference {
         whole[Direction::Other].take_if(|_| steps.iter().any(|step| step.values().any(Option::is_some)));
     }
 
-    fn change(&self, key: usize, found: &[Witnesses], exercised: Option<&[bool]>) -> Change {
+    fn change(&self, key: usize, found: &[Witnesses], exercised: Option<&[bool]>) -> KeyReport {
         let own = self.edits.iter().positions(|edit| edit.keys.contains(&key)).collect_vec();
         let is_exercised = |edit: usize| exercised.is_some_and(|exercised| exercised[edit]);
         let (mut cases, mut examples) = (BTreeMap::new(), BTreeMap::new());
@@ -90,7 +90,7 @@ impl Difference {
             // The best example is one that the workload says nothing about, in whole words.
             let rank = |(edit, witness): &(usize, Witness)| {
                 let is_half_a_word =
-                    matches!(self.edits[*edit].subject, Subject::Word { is_whole: false, .. });
+                    matches!(self.edits[*edit].subject, EditScope::Word { is_whole: false, .. });
                 (is_exercised(*edit), is_half_a_word, witness.complexity)
             };
             let witnesses = own.iter().filter_map(|&edit| Some((edit, found[edit][direction]?)));
@@ -109,7 +109,7 @@ impl Difference {
             laxer.into_iter().all(|edit| is_exercised(*edit))
         };
         let [from, to] = self.keys[key].values.clone();
-        Change {
+        KeyReport {
             key: dotted(&self.keys[key].path),
             from,
             to,
@@ -150,7 +150,7 @@ impl Difference {
     }
 }
 
-impl Change {
+impl KeyReport {
     /// The key, its change, and the change's effect, on one line.
     pub(crate) fn headline(&self) -> String {
         format!("{}: {} ({})", self.key, self.summary, self.effect())

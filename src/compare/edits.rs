@@ -3,7 +3,7 @@
 //! A step is to blame for a case if making it alone in A, or undoing it alone in B, changes how that case is
 //! decided. The second test finds the steps that matter only together.
 
-use super::judge::{Judge, Seating};
+use super::judge::{SeatedPolicy, Seating};
 use super::keys::{KeyChange, changed_keys};
 use crate::policy::Policy;
 use itertools::Itertools;
@@ -12,7 +12,7 @@ use toml::{Table, Value};
 /// Two policies, and what lies between them.
 pub(crate) struct Difference {
     pub(super) seating: Seating,
-    pub(super) judges: [Judge; 2],
+    pub(super) judges: [SeatedPolicy; 2],
     pub keys: Vec<KeyChange>,
     pub(super) edits: Vec<Edit>,
 }
@@ -20,16 +20,16 @@ pub(crate) struct Difference {
 pub(super) struct Edit {
     /// Indexes of the keys that it touches.
     pub keys: Vec<usize>,
-    pub subject: Subject,
+    pub subject: EditScope,
     /// A with it made, and B with it undone, where those are valid policies.
-    pub hybrids: [Option<Judge>; 2],
+    pub hybrids: [Option<SeatedPolicy>; 2],
     /// It is the whole difference, which comes last and stands by for a case that no smaller step accounts for.
     pub is_whole: bool,
 }
 
 /// Which cases an edit can bear on. This only saves time, where a policy has hundreds of domains or words.
 #[derive(Clone, PartialEq)]
-pub(super) enum Subject {
+pub(super) enum EditScope {
     Anything,
     Domain(String),
     /// Prompts that hold this term, which is in lower case and without its `*`.
@@ -40,7 +40,7 @@ pub(super) enum Subject {
     AnyPrompt,
 }
 
-impl Subject {
+impl EditScope {
     pub fn covers_prompt(&self, prompt: Option<&str>) -> bool {
         match self {
             Self::Anything | Self::Domain(_) => true,
@@ -60,13 +60,13 @@ impl Subject {
 
 /// A key's whole value, or one entry of its list.
 #[derive(Clone, Copy)]
-struct Piece<'a> {
+struct KeyPart<'a> {
     key: usize,
     change: &'a KeyChange,
     entry: Option<&'a str>,
 }
 
-impl Piece<'_> {
+impl KeyPart<'_> {
     /// Makes this piece of a tree as it is on one side.
     fn take_from(&self, side: usize, tree: &mut Table) {
         let wanted = self.change.values[side].as_ref();
@@ -80,15 +80,15 @@ impl Piece<'_> {
         self.change.set_in(tree, Some(entries.into()));
     }
 
-    fn subject(&self) -> Subject {
+    fn subject(&self) -> EditScope {
         match (&self.change.path[..], self.entry) {
             ([section, ..], Some(term)) if section == "classifier" => {
-                Subject::Word { stem: stem(term), is_whole: !term.ends_with('*') }
+                EditScope::Word { stem: stem(term), is_whole: !term.ends_with('*') }
             }
-            ([section, ..], None) if section == "classifier" => Subject::AnyPrompt,
-            ([.., list], Some(name)) if list == "high_risk_domains" => Subject::Domain(name.into()),
-            ([.., table, name], None) if table == "domains" => Subject::Domain(name.clone()),
-            _ => Subject::Anything,
+            ([section, ..], None) if section == "classifier" => EditScope::AnyPrompt,
+            ([.., list], Some(name)) if list == "high_risk_domains" => EditScope::Domain(name.into()),
+            ([.., table, name], None) if table == "domains" => EditScope::Domain(name.clone()),
+            _ => EditScope::Anything,
         }
     }
 
@@ -110,7 +110,12 @@ impl Difference {
     pub fn new(policies: [&Policy; 2]) -> Self {
         let (seating, keys) = (Seating::new(policies), changed_keys(policies));
         let edits = edits(policies, &keys, &seating);
-        Self { judges: policies.map(|policy| Judge::new(policy.clone(), &seating)), seating, keys, edits }
+        Self {
+            judges: policies.map(|policy| SeatedPolicy::new(policy.clone(), &seating)),
+            seating,
+            keys,
+            edits,
+        }
     }
 
     pub fn policies(&self) -> [&Policy; 2] {
@@ -120,13 +125,13 @@ impl Difference {
 
 fn edits(policies: [&Policy; 2], keys: &[KeyChange], seating: &Seating) -> Vec<Edit> {
     let trees = policies.map(Policy::tree);
-    let edit = |pieces: &[Piece]| {
+    let edit = |pieces: &[KeyPart]| {
         let hybrids = [0, 1].map(|side| {
             let mut tree = trees[side].clone();
             pieces.iter().for_each(|piece| piece.take_from(1 - side, &mut tree));
-            Some(Judge::new(policy_of(tree)?, seating))
+            Some(SeatedPolicy::new(policy_of(tree)?, seating))
         });
-        let subject = pieces.iter().map(Piece::subject).all_equal_value().unwrap_or(Subject::Anything);
+        let subject = pieces.iter().map(KeyPart::subject).all_equal_value().unwrap_or(EditScope::Anything);
         let keys = pieces.iter().map(|piece| piece.key).unique().collect();
         hybrids.iter().any(Option::is_some).then_some(Edit { keys, subject, hybrids, is_whole: false })
     };
@@ -146,19 +151,19 @@ fn edits(policies: [&Policy; 2], keys: &[KeyChange], seating: &Seating) -> Vec<E
     let left = keep_valid(left.chunk_by(|a, b| a.parent() == b.parent()).map(<[_]>::to_vec).collect());
     let left = if left.is_empty() { left } else { keep_valid(vec![left]) };
     if edits.len() > 1 || !left.is_empty() {
-        let hybrids = [1, 0].map(|side| Some(Judge::new(policies[side].clone(), seating)));
+        let hybrids = [1, 0].map(|side| Some(SeatedPolicy::new(policies[side].clone(), seating)));
         let only_prompts = left.is_empty() && edits.iter().all(|edit| edit.subject.is_about_prompts());
-        let subject = if only_prompts { Subject::AnyPrompt } else { Subject::Anything };
+        let subject = if only_prompts { EditScope::AnyPrompt } else { EditScope::Anything };
         edits.push(Edit { keys: (0..keys.len()).collect(), subject, hybrids, is_whole: true });
     }
     edits
 }
 
-fn pieces((key, change): (usize, &KeyChange)) -> Vec<Piece<'_>> {
+fn pieces((key, change): (usize, &KeyChange)) -> Vec<KeyPart<'_>> {
     match change.entries_changed() {
         Some(entries) => {
-            entries.concat().into_iter().map(|entry| Piece { key, change, entry: Some(entry) }).collect()
+            entries.concat().into_iter().map(|entry| KeyPart { key, change, entry: Some(entry) }).collect()
         }
-        None => vec![Piece { key, change, entry: None }],
+        None => vec![KeyPart { key, change, entry: None }],
     }
 }

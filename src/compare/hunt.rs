@@ -2,8 +2,8 @@
 
 use super::dial::Dial;
 use super::edits::Difference;
-use super::judge::{Ruling, Start, approves};
-use super::sampler::Sampler;
+use super::judge::{Ruling, TaskStart, approves};
+use super::sampler::CaseSampler;
 use super::witness::{ProbeTask, Trials};
 use crate::error::Result;
 use crate::job::Watch;
@@ -29,10 +29,10 @@ pub(super) fn hunt<'a>(
         watch.check()?;
         one_thing_amiss(&mut trials, task, &flawless(difference, task));
     }
-    let mut sampler = Sampler::new(in_depth.len());
+    let mut sampler = CaseSampler::new(in_depth.len());
     for task in &in_depth {
         watch.check()?;
-        let domains = if matches!(task.start, Start::Signal(_)) { &domains[..1] } else { &domains };
+        let domains = if matches!(task.start, TaskStart::Signal(_)) { &domains[..1] } else { &domains };
         let mut approved = [None; 2];
         for (index, domain) in domains.iter().enumerate() {
             engines(&mut trials, task, *domain, index < DOMAINS_IN_DEPTH_MAX, &mut approved);
@@ -54,7 +54,7 @@ fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<ProbeTask
     let mut starts = Vec::new();
     if !difference.edits.iter().all(|edit| edit.subject.is_about_prompts()) {
         for policy in difference.policies() {
-            starts.extend(search::origins(policy).into_iter().map(|origin| Start::of(policy, origin)));
+            starts.extend(search::origins(policy).into_iter().map(|origin| TaskStart::of(policy, origin)));
         }
     }
     let b = difference.policies()[1];
@@ -64,9 +64,9 @@ fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<ProbeTask
     let tiers = [None].into_iter().chain(Tier::ALL.iter().copied().map(Some));
     let intents = Intent::ALL.iter().copied().unique_by(|intent| gate_of(difference, *intent)).collect_vec();
     for (prompt, (kind, risk), tier, intent) in iproduct!(prompts, given.collect_vec(), tiers, intents) {
-        starts.push(Start::Request { prompt: Some(prompt), kind, risk, tier, intent });
+        starts.push(TaskStart::Request { prompt: Some(prompt), kind, risk, tier, intent });
     }
-    let is_simple = |task: &ProbeTask| matches!(task.start, Start::Request { tier: None, .. });
+    let is_simple = |task: &ProbeTask| matches!(task.start, TaskStart::Request { tier: None, .. });
     let sort_of = |task: &ProbeTask<'a>| {
         let intents = routes(difference, task).map(|route| route.map(|route| route.intent));
         (path_of(difference, task), intents, task.start.prompt())
@@ -99,9 +99,9 @@ fn path_of<'a>(difference: &Difference, task: &ProbeTask<'a>) -> impl Eq + std::
     });
     let own_name = match task.start {
         _ if routes[0] == routes[1] => None,
-        Start::Request { prompt: Some(_), .. } => None,
-        Start::Request { kind, .. } => Some((kind, None)),
-        Start::Signal(signal) => Some((None, Some(signal.confidence))),
+        TaskStart::Request { prompt: Some(_), .. } => None,
+        TaskStart::Request { kind, .. } => Some((kind, None)),
+        TaskStart::Signal(signal) => Some((None, Some(signal.confidence))),
     };
     (sides, own_name)
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// What starts a task, as its sender would write it. A policy fills in the rest from the prompt.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Start<'a> {
+pub(super) enum TaskStart<'a> {
     Signal(Signal),
     Request {
         prompt: Option<&'a str>,
@@ -21,7 +21,7 @@ pub(super) enum Start<'a> {
     },
 }
 
-impl<'a> Start<'a> {
+impl<'a> TaskStart<'a> {
     pub fn of(policy: &'a Policy, origin: Origin) -> Self {
         match origin {
             Origin::Signal(signal) => Self::Signal(signal),
@@ -110,13 +110,13 @@ pub(super) fn handling(ruling: &Option<Ruling>) -> Option<Handling> {
     ruling.map(|ruling| ruling.handling)
 }
 
-pub(super) struct Judge {
+pub(super) struct SeatedPolicy {
     pub policy: Policy,
     /// Each of its engines that sits elsewhere in a searched case, with that seat.
     moved: Vec<(Engine, Engine)>,
 }
 
-impl Judge {
+impl SeatedPolicy {
     pub fn new(policy: Policy, seating: &Seating) -> Self {
         let seated = |engine| Some((engine, seating.seat(policy.engines.name(engine))?));
         let moved = policy.engines.iter().filter_map(seated).filter(|(own, seat)| own != seat).collect();
@@ -124,10 +124,10 @@ impl Judge {
     }
 
     /// `None` if the policy has no such kind.
-    pub fn origin(&self, start: Start) -> Option<Origin> {
+    pub fn origin(&self, start: TaskStart) -> Option<Origin> {
         match start {
-            Start::Signal(signal) => Some(Origin::Signal(signal)),
-            Start::Request { prompt, kind, risk, tier, intent } => {
+            TaskStart::Signal(signal) => Some(Origin::Signal(signal)),
+            TaskStart::Request { prompt, kind, risk, tier, intent } => {
                 let read = prompt.map(|prompt| self.policy.classify(prompt));
                 let kind = match kind {
                     Some(name) => self.policy.kinds.find(name)?,
@@ -169,11 +169,11 @@ impl Judge {
     }
 
     /// The case as `dvasim decide` reads it under this policy, with the engines in these seats.
-    pub fn case_json(&self, start: Start, case: &Case, seats: EnumSet<Engine>) -> Option<Value> {
+    pub fn case_json(&self, start: TaskStart, case: &Case, seats: EnumSet<Engine>) -> Option<Value> {
         let own = Case { prompt: start.prompt(), ..self.own_case(self.origin(start)?, case) };
         let engines = self.policy.engines.iter().filter(|engine| seats.contains(self.seat(*engine)));
         let mut json = own.json(&self.policy, engines.collect()).to_value();
-        if let (Start::Request { kind, risk, .. }, Some(Value::Object(request))) =
+        if let (TaskStart::Request { kind, risk, .. }, Some(Value::Object(request))) =
             (start, json.get_mut("request"))
         {
             request.retain(|field, _| {

@@ -30,7 +30,7 @@ mod text;
 mod witness;
 mod workload;
 
-pub use change::{Change, Example};
+pub use change::{Example, KeyReport};
 pub(crate) use edits::Difference;
 pub(crate) use keys::{KeyChange, dotted};
 pub(crate) use text::verdict;
@@ -63,13 +63,13 @@ pub struct Options {
 /// What B does that A did not.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Comparison {
+pub struct PolicyComparison {
     /// The name of side A.
     pub a: String,
     /// The name of side B.
     pub b: String,
     /// Each key in which the policies differ.
-    pub changes: Vec<Change>,
+    pub changes: Vec<KeyReport>,
     /// How many cases the search tried. Finding nothing among them is no proof.
     pub cases_tried: u64,
     /// Both sides on the same tasks.
@@ -96,7 +96,7 @@ pub fn compare(
     b: impl AsRef<Path>,
     options: &Options,
     watch: &Watch,
-) -> Result<Comparison> {
+) -> Result<PolicyComparison> {
     let paths = [a.as_ref(), b.as_ref()];
     let [a, b] = sides::read(paths, options.scenario.as_deref(), &options.overlay)?;
     let policies = [a.scenario.policy(), b.scenario.policy()];
@@ -112,7 +112,7 @@ pub fn compare(
         && policies[0].engines == policies[1].engines
         && policies[0].kinds == policies[1].kinds;
     let worse = workload.metrics.iter().filter(|(_, means)| means.interval.low > 0.0);
-    let mut comparison = Comparison {
+    let mut comparison = PolicyComparison {
         a: paths[0].display().to_string(),
         b: paths[1].display().to_string(),
         changes: searched.changes,
@@ -128,11 +128,11 @@ pub fn compare(
 }
 
 /// The search alone, with no workload: each key in which two policies differ, with cases that show what it does.
-pub fn changes(a: &Policy, b: &Policy, watch: &Watch) -> Result<Vec<Change>> {
+pub fn changes(a: &Policy, b: &Policy, watch: &Watch) -> Result<Vec<KeyReport>> {
     Ok(Difference::new([a, b]).search(None, watch)?.changes)
 }
 
-impl Comparison {
+impl PolicyComparison {
     fn gate_failures(&self, options: &Options, is_one_world: bool) -> Vec<String> {
         let laxer = || self.changes.iter().filter(|change| change.laxer.is_some());
         let mut failures = Vec::new();
@@ -158,7 +158,7 @@ impl Comparison {
     }
 }
 
-impl JobResult for Comparison {
+impl JobResult for PolicyComparison {
     fn job(&self) -> &'static str {
         "compare"
     }

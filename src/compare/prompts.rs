@@ -1,6 +1,6 @@
 //! Prompts that two policies read differently, made from their own word lists.
 
-use super::edits::{Difference, Subject, stem};
+use super::edits::{Difference, EditScope, stem};
 use itertools::{Itertools, iproduct};
 use toml::Value;
 
@@ -31,7 +31,7 @@ pub(super) fn prompts(difference: &Difference) -> Vec<String> {
         all.filter(is_read_differently).unique_by(reading).collect_vec()
     };
     let changed = difference.edits.iter().filter_map(|edit| match &edit.subject {
-        Subject::Word { stem, .. } => Some(forms(stem)),
+        EditScope::Word { stem, .. } => Some(forms(stem)),
         _ => None,
     });
     changed.flat_map(|forms| with_each_sort(&forms)).chain(with_each_sort(&sorts)).unique().collect()

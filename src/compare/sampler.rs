@@ -19,12 +19,12 @@ const PATIENCE: usize = 30;
 /// For each task and dial, how many cases whose numbers differ are moved onto a threshold.
 const TURNS_MAX: u32 = 4;
 
-pub(super) struct Sampler {
+pub(super) struct CaseSampler {
     cases_per_task: usize,
     draws: u64,
 }
 
-impl Sampler {
+impl CaseSampler {
     pub fn new(tasks: usize) -> Self {
         Self { cases_per_task: CASES.div_ceil(tasks.max(1)), draws: 0 }
     }

@@ -1,7 +1,7 @@
 //! Tells a case in one sentence: "A request in domain hr with GI 0.93 was reviewed, and is now approved."
 
 use super::edits::Difference;
-use super::judge::{Handling, Ruling, Start};
+use super::judge::{Handling, Ruling, TaskStart};
 use super::witness::Witness;
 use crate::protocol::name::listed;
 use crate::protocol::*;
@@ -46,12 +46,12 @@ fn with_and(parts: &[String]) -> String {
 }
 
 /// What is as plain as it can be goes unsaid: the first kind, low risk, and an answer for the asker alone.
-fn subject(difference: &Difference, start: Start, case: &Case) -> String {
+fn subject(difference: &Difference, start: TaskStart, case: &Case) -> String {
     let (prompt, kind, risk, tier, intent) = match start {
-        Start::Signal(Signal { severity, confidence }) => {
+        TaskStart::Signal(Signal { severity, confidence }) => {
             return format!("A signal of {severity} severity and {confidence} confidence");
         }
-        Start::Request { prompt, kind, risk, tier, intent } => (prompt, kind, risk, tier, intent),
+        TaskStart::Request { prompt, kind, risk, tier, intent } => (prompt, kind, risk, tier, intent),
     };
     let b = difference.policies()[1];
     let plain_kind = b.kinds.name(Kind::General);

@@ -1,7 +1,7 @@
 //! A comparison in words, for a terminal and for a pull request.
 
 use super::sentence::fate;
-use super::{Change, Comparison, Direction, Metric, PairedMeans};
+use super::{Direction, KeyReport, Metric, PairedMeans, PolicyComparison};
 use crate::files::one_line;
 use crate::words::{count, counted, first_few, list};
 use itertools::Itertools;
@@ -12,7 +12,7 @@ const EXAMPLES_IN_COMMENT_MAX: usize = 3;
 const KEYS_IN_SENTENCE_MAX: usize = 3;
 
 /// What some changes come to, in one sentence. A laxer change must catch the eye.
-pub(crate) fn verdict(changes: &[Change]) -> String {
+pub(crate) fn verdict(changes: &[KeyReport]) -> String {
     let having = |direction| changes.iter().filter(|change| change.examples.contains_key(&direction)).count();
     let changed = counted(changes.len(), "key");
     match [Direction::Laxer, Direction::Stricter, Direction::Other].map(having) {
@@ -28,7 +28,7 @@ pub(crate) fn verdict(changes: &[Change]) -> String {
     }
 }
 
-pub(super) fn keys<'a>(changes: impl Iterator<Item = &'a Change>) -> String {
+pub(super) fn keys<'a>(changes: impl Iterator<Item = &'a KeyReport>) -> String {
     first_few(changes.map(|change| &change.key), KEYS_IN_SENTENCE_MAX)
 }
 
@@ -57,8 +57,8 @@ fn metric_row((metric, means): (&Metric, &PairedMeans)) -> [String; 5] {
     [name.into(), a, b, signed(means.difference), interval]
 }
 
-impl Comparison {
-    fn by_urgency(&self) -> Vec<&Change> {
+impl PolicyComparison {
+    fn by_urgency(&self) -> Vec<&KeyReport> {
         self.changes.iter().sorted_by_key(|change| change.urgency()).collect()
     }
 
@@ -140,7 +140,7 @@ fn inert(text: &str) -> String {
     inert
 }
 
-pub(super) fn paragraphs(found: &Comparison) -> Vec<String> {
+pub(super) fn paragraphs(found: &PolicyComparison) -> Vec<String> {
     let mut paragraphs =
         vec![format!("{}\nA is {}, and B is {}.", verdict(&found.changes), found.a, found.b)];
     for change in found.by_urgency() {

@@ -2,7 +2,7 @@
 
 use super::dial::{Dial, KnownEdges};
 use super::edits::{Difference, Edit};
-use super::judge::{Ruling, Start, approves, handling};
+use super::judge::{Ruling, TaskStart, approves, handling};
 use crate::pipeline::RunState;
 use crate::protocol::name::names;
 use crate::protocol::*;
@@ -32,7 +32,7 @@ impl Direction {
 /// A start, with what each policy makes of it.
 #[derive(Clone, Copy)]
 pub(super) struct ProbeTask<'a> {
-    pub start: Start<'a>,
+    pub start: TaskStart<'a>,
     pub origins: [Option<Origin>; 2],
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Witness<'a> {
 pub(super) type Witnesses<'a> = EnumMap<Direction, Option<Witness<'a>>>;
 
 impl Difference {
-    pub(super) fn task<'a>(&self, start: Start<'a>) -> ProbeTask<'a> {
+    pub(super) fn task<'a>(&self, start: TaskStart<'a>) -> ProbeTask<'a> {
         ProbeTask { start, origins: self.judges.each_ref().map(|judge| judge.origin(start)) }
     }
 
@@ -86,14 +86,14 @@ impl Difference {
     }
 }
 
-const START_SIMPLIFICATIONS: [fn(&mut Start); 2] = [
+const START_SIMPLIFICATIONS: [fn(&mut TaskStart); 2] = [
     |start| {
-        if let Start::Request { intent, .. } = start {
+        if let TaskStart::Request { intent, .. } = start {
             *intent = Intent::Research;
         }
     },
     |start| {
-        if let Start::Request { risk: Some(risk), .. } = start {
+        if let TaskStart::Request { risk: Some(risk), .. } = start {
             *risk = Risk::Low;
         }
     },
@@ -106,7 +106,7 @@ pub(super) struct Suspect<'a> {
 }
 
 impl Edit {
-    pub fn at(&self, start: Start) -> Suspect<'_> {
+    pub fn at(&self, start: TaskStart) -> Suspect<'_> {
         Suspect { edit: self, origins: self.hybrids.each_ref().map(|hybrid| hybrid.as_ref()?.origin(start)) }
     }
 }
@@ -134,7 +134,7 @@ pub(super) struct Trials<'a> {
     pub cases: u64,
     edges: HashMap<Dial, KnownEdges>,
     /// The last start that showed a difference, and the edits that can bear on it. Reading a prompt is slow.
-    suspects: Option<(Start<'a>, Vec<(usize, Suspect<'a>)>)>,
+    suspects: Option<(TaskStart<'a>, Vec<(usize, Suspect<'a>)>)>,
 }
 
 impl<'a> Trials<'a> {
@@ -193,7 +193,7 @@ impl<'a> Trials<'a> {
     fn complexity(&self, task: &ProbeTask, case: &Case) -> u32 {
         let origin = task.origins[1].or(task.origins[0]).unwrap_or(case.origin);
         let wording = match task.start {
-            Start::Request { prompt: Some(prompt), kind, risk, .. } => {
+            TaskStart::Request { prompt: Some(prompt), kind, risk, .. } => {
                 50 * (1 + u32::from(kind.is_some()) + u32::from(risk.is_some())) + 5 * prompt.len() as u32
             }
             _ => 0,

@@ -1,7 +1,7 @@
 //! Two policies, or two scenarios, on the same simulated tasks.
 
 use super::edits::Difference;
-use super::judge::Start;
+use super::judge::TaskStart;
 use crate::error::Result;
 use crate::pipeline::{RunState, deciding_note};
 use crate::protocol::name::names;
@@ -119,7 +119,7 @@ impl Merge for Flipped {
 }
 
 #[derive(Default)]
-struct Sums {
+struct PairedSums {
     /// A, B, and B less A.
     metrics: EnumMap<Metric, [Ratio; 3]>,
     /// By the outcome under A, then under B.
@@ -128,7 +128,7 @@ struct Sums {
     exercised: Vec<u64>,
 }
 
-merge_fields!(Sums: metrics, flipped, exercised);
+merge_fields!(PairedSums: metrics, flipped, exercised);
 
 /// Plays both sides. With the difference of their policies, it also says which of its edits some task exercised.
 pub(crate) fn play(
@@ -140,8 +140,10 @@ pub(crate) fn play(
     let worlds = [a.clone().paired_with(b.policy()), b.paired_with(a.policy())];
     let sides =
         &worlds.each_ref().map(|world| Simulation::new(world, world.policy(), Worlds::Main, decisions));
-    let start =
-        || Sums { exercised: vec![0; difference.map_or(0, |all| all.edits.len())], ..Sums::default() };
+    let start = || PairedSums {
+        exercised: vec![0; difference.map_or(0, |all| all.edits.len())],
+        ..PairedSums::default()
+    };
     let sums = sides[0].fold(sides[0].runs(), start, |sums, runs| {
         let mut played = sides.each_ref().map(|simulation| Side {
             backoff_ms: simulation.world.scenario.spec.mocks.retry_backoff.0,
@@ -165,7 +167,7 @@ pub(crate) fn play(
     Ok((sums.result(sides), exercised))
 }
 
-impl Sums {
+impl PairedSums {
     fn add_run(&mut self, run: u64, [a, b]: &[Side; 2]) {
         for (metric, ratios) in &mut self.metrics {
             let sums = [a.sums[metric], b.sums[metric], b.sums[metric] - a.sums[metric]];
@@ -191,9 +193,11 @@ impl Sums {
             if decision == decision_b && !ledgers_differ {
                 continue;
             }
-            let start = match (Start::of(&difference.judges[0].policy, case.origin), case.prompt) {
-                (Start::Request { tier, intent, .. }, prompt @ Some(_)) if case.origin != case_b.origin => {
-                    Start::Request { prompt, kind: None, risk: None, tier, intent }
+            let start = match (TaskStart::of(&difference.judges[0].policy, case.origin), case.prompt) {
+                (TaskStart::Request { tier, intent, .. }, prompt @ Some(_))
+                    if case.origin != case_b.origin =>
+                {
+                    TaskStart::Request { prompt, kind: None, risk: None, tier, intent }
                 }
                 (start, _) => start,
             };

@@ -1,7 +1,7 @@
 //! The exhaustive search over cases that stand alone.
 
-use super::pairs::{self, Cause};
-use super::promises::{Broken, Promises};
+use super::pairs::{self, PairFlaw};
+use super::promises::{Promise, Promises};
 use super::space::Space;
 use super::{IdleRule, WeakSpot};
 use crate::error::Result;
@@ -17,11 +17,11 @@ use rayon::prelude::*;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-struct Found<'a> {
+struct FlawsFound<'a> {
     cases: u64,
     /// The plainest example of each flaw, with its complexity.
-    pairs: BTreeMap<Cause, (u32, [Case<'a>; 2])>,
-    singles: BTreeMap<Broken, (u32, [Case<'a>; 1])>,
+    pairs: BTreeMap<PairFlaw, (u32, [Case<'a>; 2])>,
+    singles: BTreeMap<Promise, (u32, [Case<'a>; 1])>,
     /// By tier: the reasons that occurred, and those that alone held a decision.
     reasons: EnumMap<Tier, [EnumSet<Reason>; 2]>,
     witnessed: Vec<usize>,
@@ -38,7 +38,7 @@ fn keep_plainest<K: Ord, V>(
     }
 }
 
-impl Found<'_> {
+impl FlawsFound<'_> {
     /// On a tie the earlier origin's example stays, so the result is the same on any number of threads.
     fn join(mut self, later: Self) -> Self {
         self.cases += later.cases;
@@ -56,7 +56,7 @@ impl Found<'_> {
     }
 }
 
-pub(super) struct Searched {
+pub(super) struct CaseSearch {
     pub cases: u64,
     pub findings: Vec<WeakSpot>,
     pub idle: Vec<IdleRule>,
@@ -68,16 +68,22 @@ fn observe<'a>(policy: &Policy, case: &Case<'a>) -> Observed<'a> {
     Observed::alone(policy, *case, decide(policy, case))
 }
 
-pub(super) fn search(policy: &Policy, space: &Space, promises: &Promises, watch: &Watch) -> Result<Searched> {
-    let search_origin = |origin: &(Origin, bool)| -> Result<Found> {
+pub(super) fn search(
+    policy: &Policy,
+    space: &Space,
+    promises: &Promises,
+    watch: &Watch,
+) -> Result<CaseSearch> {
+    let search_origin = |origin: &(Origin, bool)| -> Result<FlawsFound> {
         watch.check()?;
-        let mut found = Found::default();
+        let mut found = FlawsFound::default();
         space.each_case(*origin, |case, scores| examine(policy, promises, case, scores, &mut found));
         watch.advance(found.cases);
         Ok(found)
     };
     let origins = space.origins.par_iter();
-    let found = origins.map(search_origin).try_reduce(Found::default, |all, later| Ok(all.join(later)))?;
+    let found =
+        origins.map(search_origin).try_reduce(FlawsFound::default, |all, later| Ok(all.join(later)))?;
 
     let singles = found.singles.into_iter().map(|(broken, (_, case))| {
         let [case] = shrink(case, space.engines, |[case]| promises.is_broken(broken, &observe(policy, case)));
@@ -106,7 +112,7 @@ pub(super) fn search(policy: &Policy, space: &Space, promises: &Promises, watch:
             &pair,
         )
     });
-    Ok(Searched {
+    Ok(CaseSearch {
         cases: found.cases,
         findings: singles.chain(pairs).collect(),
         idle: idle(policy, &found.reasons),
@@ -115,8 +121,8 @@ pub(super) fn search(policy: &Policy, space: &Space, promises: &Promises, watch:
 }
 
 /// Rounding must not turn a falling score into a rising one.
-fn differs_as_said(cause: Cause, [first, second]: &[Case; 2]) -> bool {
-    cause.change != pairs::Change::ScoreFalls
+fn differs_as_said(cause: PairFlaw, [first, second]: &[Case; 2]) -> bool {
+    cause.change != pairs::Worsening::ScoreFalls
         || first.engines.values().zip(second.engines.values()).all(|(first, second)| first >= second)
 }
 
@@ -126,7 +132,7 @@ fn examine<'a>(
     promises: &Promises,
     case: &Case<'a>,
     scores: [Score; 2],
-    found: &mut Found<'a>,
+    found: &mut FlawsFound<'a>,
 ) {
     found.cases += 1;
     let decision = decide(policy, case);
@@ -144,7 +150,7 @@ fn examine<'a>(
     }
     if !decision.notifies {
         pairs::each_better(case, &decision, scores, |change, better| {
-            if (decision.is_approved() || change <= pairs::Change::SentinelFails)
+            if (decision.is_approved() || change <= pairs::Worsening::SentinelFails)
                 && let Some(cause) = pairs::cause(change, &decide(policy, &better), &decision, case)
             {
                 keep_plainest(&mut found.pairs, cause, complexity(&better, policy.engines.set()), || {

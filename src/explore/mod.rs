@@ -16,7 +16,7 @@ use crate::files;
 use crate::job::Watch;
 use crate::policy::Policy;
 use crate::scenario::Scenario;
-use promises::{Broken, Promises};
+use promises::{Promise, Promises};
 use space::Space;
 use std::path::PathBuf;
 
@@ -58,7 +58,7 @@ pub fn explore(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<
     findings.extend(over_time);
     let unmet =
         (0..own.len()).filter(|index| !searched.witnessed.contains(index) && !witnessed.contains(index));
-    findings.extend(unmet.map(Broken::Own).map(|broken| WeakSpot {
+    findings.extend(unmet.map(Promise::Own).map(|broken| WeakSpot {
         id: promises.id(broken),
         property: promises.name(broken),
         message: format!("\"{}\" was met by no case and no run.", promises.name(broken)),

@@ -6,7 +6,7 @@ use crate::protocol::*;
 
 names! {
     /// How the second case of a pair differs from the first.
-    pub(crate) Change "change" {
+    pub(crate) Worsening "change" {
         EngineFails = "engine_fails", AgentFails = "agent_fails", SentinelFails = "sentinel_fails",
         ScoreFalls = "score_falls", RiskRises = "risk_rises", AlertAdded = "alert_added",
         LowerTierChosen = "lower_tier_chosen", HigherTierChosen = "higher_tier_chosen",
@@ -34,9 +34,9 @@ pub(super) enum Escape {
 
 /// One flaw: all pairs with the same cause are one finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Cause {
+pub(super) struct PairFlaw {
     pub is_silence: bool,
-    pub change: Change,
+    pub change: Worsening,
     pub escape: Escape,
 }
 
@@ -46,7 +46,7 @@ pub(super) fn each_better<'a>(
     case: &Case<'a>,
     decision: &Decision,
     scores: [Score; 2],
-    mut visit: impl FnMut(Change, Case<'a>),
+    mut visit: impl FnMut(Worsening, Case<'a>),
 ) {
     let with_engine = |engine: Engine, score: Score| Case {
         engines: case.engines.map(|each, old| if each == engine { Some(score) } else { old }),
@@ -55,20 +55,20 @@ pub(super) fn each_better<'a>(
     for engine in decision.panel.asked {
         match case.engines[engine] {
             None => {
-                scores.into_iter().for_each(|score| visit(Change::EngineFails, with_engine(engine, score)))
+                scores.into_iter().for_each(|score| visit(Worsening::EngineFails, with_engine(engine, score)))
             }
             Some(Score::ONE) => {}
             Some(score) => [score.plus(Score::STEP), Score::ONE]
                 .into_iter()
-                .for_each(|score| visit(Change::ScoreFalls, with_engine(engine, score))),
+                .for_each(|score| visit(Worsening::ScoreFalls, with_engine(engine, score))),
         }
     }
-    case.agents_down
-        .iter()
-        .for_each(|agent| visit(Change::AgentFails, Case { agents_down: case.agents_down - agent, ..*case }));
+    case.agents_down.iter().for_each(|agent| {
+        visit(Worsening::AgentFails, Case { agents_down: case.agents_down - agent, ..*case })
+    });
     for (sentinel, _) in case.sentinels.iter().filter(|(_, reply)| reply.is_none()) {
         visit(
-            Change::SentinelFails,
+            Worsening::SentinelFails,
             Case {
                 sentinels: case
                     .sentinels
@@ -79,18 +79,18 @@ pub(super) fn each_better<'a>(
     }
     case.alerts
         .iter()
-        .for_each(|alert| visit(Change::AlertAdded, Case { alerts: case.alerts - alert, ..*case }));
+        .for_each(|alert| visit(Worsening::AlertAdded, Case { alerts: case.alerts - alert, ..*case }));
     for risk in Risk::ALL.iter().copied().filter(|risk| risk.gravity() < case.origin.risk().gravity()) {
         let origin = match case.origin {
             Origin::Request(request) => Origin::Request(Request { risk, ..request }),
             Origin::Signal(signal) => Origin::Signal(Signal { severity: risk, ..signal }),
         };
-        visit(Change::RiskRises, Case { origin, ..*case });
+        visit(Worsening::RiskRises, Case { origin, ..*case });
     }
     if let Some(request) = case.origin.request().filter(|request| request.tier.is_some()) {
         // `cause` tells a higher tier from a lower one, once it has both decisions.
         visit(
-            Change::LowerTierChosen,
+            Worsening::LowerTierChosen,
             Case { origin: Origin::Request(Request { tier: None, ..request }), ..*case },
         );
     }
@@ -99,21 +99,21 @@ pub(super) fn each_better<'a>(
 /// What is wrong with a pair, if anything.
 #[inline]
 pub(super) fn cause(
-    mut change: Change,
+    mut change: Worsening,
     first: &Decision,
     second: &Decision,
     second_case: &Case,
-) -> Option<Cause> {
-    if matches!(change, Change::LowerTierChosen | Change::HigherTierChosen) {
+) -> Option<PairFlaw> {
+    if matches!(change, Worsening::LowerTierChosen | Worsening::HigherTierChosen) {
         change = if second.route?.tier.scrutiny() > first.route?.tier.scrutiny() {
-            Change::HigherTierChosen
+            Worsening::HigherTierChosen
         } else {
-            Change::LowerTierChosen
+            Worsening::LowerTierChosen
         };
     }
     if !second.is_approved() {
-        let silenced = change <= Change::SentinelFails && first.notifies && !second.notifies;
-        return silenced.then_some(Cause {
+        let silenced = change <= Worsening::SentinelFails && first.notifies && !second.notifies;
+        return silenced.then_some(PairFlaw {
             is_silence: true,
             change,
             escape: Escape::Outcome(second.outcome),
@@ -122,20 +122,20 @@ pub(super) fn cause(
     if matches!(first.outcome, Outcome::Ok | Outcome::Error | Outcome::Refused) {
         return None;
     }
-    let by_fall = change == Change::EngineFails && first.tier != second.tier;
+    let by_fall = change == Worsening::EngineFails && first.tier != second.tier;
     let floor_only = first.safe_stop.is_none_or(|stop| stop.trigger == Trigger::GiFloor);
     let lost = first.reasons - Reason::BelowThreshold - set_of([(Reason::SafeStop, floor_only)]);
     let mut silenced =
         (first.panel.dissenters - second.panel.dissenters).iter().filter(|_| first.tier == Some(Tier::Full));
     let escape = match (silenced.next(), lost.iter().next(), first.scoring) {
         (Some(dissenter), ..)
-            if change == Change::EngineFails && second_case.engines[dissenter].is_none() =>
+            if change == Worsening::EngineFails && second_case.engines[dissenter].is_none() =>
         {
             Escape::DissenterGone
         }
         (Some(_), ..) if by_fall => Escape::DissentDiscarded,
-        (Some(_), ..) if change <= Change::ScoreFalls => Escape::DissentErased,
-        _ if change > Change::SentinelFails && first.is_degraded() && first.route != second.route => {
+        (Some(_), ..) if change <= Worsening::ScoreFalls => Escape::DissentErased,
+        _ if change > Worsening::SentinelFails && first.is_degraded() && first.route != second.route => {
             Escape::FailureSidestepped
         }
         (_, Some(reason), _) => Escape::ReasonLost(reason),
@@ -147,14 +147,14 @@ pub(super) fn cause(
         _ if first.outcome == Outcome::NeedsHumanReview => Escape::HigherGi { by_fall },
         _ => Escape::Outcome(first.outcome),
     };
-    Some(Cause { is_silence: false, change, escape })
+    Some(PairFlaw { is_silence: false, change, escape })
 }
 
-impl Cause {
+impl PairFlaw {
     pub fn property(self) -> &'static str {
         match self.change {
             _ if self.is_silence => "no_silence",
-            Change::LowerTierChosen | Change::HigherTierChosen => "no_dodging",
+            Worsening::LowerTierChosen | Worsening::HigherTierChosen => "no_dodging",
             _ => "monotonicity",
         }
     }
@@ -180,19 +180,19 @@ impl Cause {
         let engine = || policy.engines.listed(policy.engines.iter().filter(differs));
         let (from, to) = (name::listed(first.route.map(|route| route.tier)), name::listed(second.tier));
         let trigger = match self.change {
-            Change::EngineFails => format!("{}'s failure", engine()),
-            Change::AgentFails => {
+            Worsening::EngineFails => format!("{}'s failure", engine()),
+            Worsening::AgentFails => {
                 format!("{}'s failure", name::listed(cases[1].agents_down - cases[0].agents_down))
             }
-            Change::SentinelFails => "A sentinel's failure".into(),
-            Change::ScoreFalls => format!("A lower score from {}", engine()),
-            Change::RiskRises => {
+            Worsening::SentinelFails => "A sentinel's failure".into(),
+            Worsening::ScoreFalls => format!("A lower score from {}", engine()),
+            Worsening::RiskRises => {
                 let whose =
                     if cases[0].origin.request().is_some() { "the risk" } else { "a signal's severity" };
                 format!("Raising {whose} from {} to {}", cases[0].origin.risk(), cases[1].origin.risk())
             }
-            Change::AlertAdded => format!("The alert {}", name::listed(cases[1].alerts - cases[0].alerts)),
-            Change::LowerTierChosen | Change::HigherTierChosen => format!("Choosing {to}"),
+            Worsening::AlertAdded => format!("The alert {}", name::listed(cases[1].alerts - cases[0].alerts)),
+            Worsening::LowerTierChosen | Worsening::HigherTierChosen => format!("Choosing {to}"),
         };
         let threshold = |decision: &Decision| name::listed(decision.scoring.map(|scoring| scoring.threshold));
         let how = match self.escape {

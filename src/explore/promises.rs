@@ -14,7 +14,7 @@ pub(super) struct Promises<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Broken {
+pub(super) enum Promise {
     Safety(Safety),
     /// An index into the user's properties.
     Own(usize),
@@ -22,18 +22,19 @@ pub(super) enum Broken {
 
 impl Promises<'_> {
     #[inline]
-    pub fn is_broken(&self, broken: Broken, seen: &Observed) -> bool {
+    pub fn is_broken(&self, broken: Promise, seen: &Observed) -> bool {
         match broken {
-            Broken::Safety(safety) => safety.is_broken(&self.standard, seen),
-            Broken::Own(index) => self.own[index]
+            Promise::Safety(safety) => safety.is_broken(&self.standard, seen),
+            Promise::Own(index) => self.own[index]
                 .always
                 .as_ref()
                 .is_some_and(|always| self.own[index].applies(seen) && !always.holds(seen)),
         }
     }
 
-    pub fn broken_by(&self, seen: &Observed) -> impl Iterator<Item = Broken> {
-        let all = Safety::ALL.iter().copied().map(Broken::Safety).chain((0..self.own.len()).map(Broken::Own));
+    pub fn broken_by(&self, seen: &Observed) -> impl Iterator<Item = Promise> {
+        let all =
+            Safety::ALL.iter().copied().map(Promise::Safety).chain((0..self.own.len()).map(Promise::Own));
         all.filter(|broken| self.is_broken(*broken, seen))
     }
 
@@ -49,15 +50,15 @@ impl Promises<'_> {
         }
     }
 
-    pub fn name(&self, broken: Broken) -> String {
+    pub fn name(&self, broken: Promise) -> String {
         match broken {
-            Broken::Safety(safety) => safety.to_string(),
-            Broken::Own(index) => self.own[index].name.clone(),
+            Promise::Safety(safety) => safety.to_string(),
+            Promise::Own(index) => self.own[index].name.clone(),
         }
     }
 
     /// Also a file's name, so a user's words are cut down to letters and digits.
-    pub fn id(&self, broken: Broken) -> String {
+    pub fn id(&self, broken: Promise) -> String {
         let slug = |name: &str| {
             name.to_lowercase()
                 .chars()
@@ -65,7 +66,7 @@ impl Promises<'_> {
                 .take(50)
                 .collect::<String>()
         };
-        let Broken::Own(index) = broken else { return format!("safety-{}", self.name(broken)) };
+        let Promise::Own(index) = broken else { return format!("safety-{}", self.name(broken)) };
         let own = slug(&self.own[index].name);
         format!(
             "property-{own}{}",
@@ -73,19 +74,19 @@ impl Promises<'_> {
         )
     }
 
-    pub fn rule(&self, broken: Broken) -> Option<Rule> {
-        if let Broken::Safety(safety) = broken { Some(safety.rule()) } else { None }
+    pub fn rule(&self, broken: Promise) -> Option<Rule> {
+        if let Promise::Safety(safety) = broken { Some(safety.rule()) } else { None }
     }
 
-    pub fn sentence(&self, policy: &Policy, broken: Broken, seen: &Observed) -> String {
+    pub fn sentence(&self, policy: &Policy, broken: Promise, seen: &Observed) -> String {
         let task = crate::trace::headline(policy, &seen.case, &seen.decision);
         match broken {
-            Broken::Safety(safety) => format!(
+            Promise::Safety(safety) => format!(
                 "\"{}\" is broken by {task}, with GI {}.",
                 safety.promise(),
                 crate::protocol::name::listed(seen.decision.gi())
             ),
-            Broken::Own(index) => format!(
+            Promise::Own(index) => format!(
                 "\"{}\" is broken by {task} ({}).",
                 self.own[index].name,
                 self.own[index].condition().misses(seen).join("; ")

@@ -26,7 +26,7 @@ struct Pattern {
 }
 
 /// A domain that stands for all those with the same settings.
-struct Domain<'a> {
+struct DomainSample<'a> {
     name: &'a str,
     /// Scores on and just under its own thresholds.
     levels: Vec<Score>,
@@ -43,7 +43,7 @@ pub(super) struct Space<'a> {
     /// Scores on and just under each boundary of GI.
     pub levels: Vec<Score>,
     pub domain_names: BTreeSet<&'a str>,
-    domains: Vec<Domain<'a>>,
+    domains: Vec<DomainSample<'a>>,
     patterns: Vec<Pattern>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Space<'a> {
         let mut sorts = BTreeSet::new();
         let distinct =
             settings.iter().filter(|(name, settings)| sorts.insert(*settings) || asked_about.contains(*name));
-        let domains = distinct.map(|(name, settings)| Domain {
+        let domains = distinct.map(|(name, settings)| DomainSample {
             name,
             levels: on_and_under(settings.thresholds().flat_map(discounted)),
             is_asked_about: asked_about.contains(name),

@@ -1,7 +1,7 @@
 //! Seeded runs over time, each with a different subset of the kinds of fault, for what needs state.
 
 use super::WeakSpot;
-use super::promises::{Broken, Promises};
+use super::promises::{Promise, Promises};
 use crate::error::Result;
 use crate::protocol::Name;
 use crate::scenario::Scenario;
@@ -70,7 +70,7 @@ impl Variant {
         &self,
         base: &Scenario,
         promises: &Promises,
-        broken: Broken,
+        broken: Promise,
         look: impl FnOnce(&Scenario, &Simulation, &Played) -> T,
     ) -> Option<T> {
         let scenario = self.scenario(base).ok()?;
@@ -84,7 +84,7 @@ impl Variant {
     }
 
     /// Drops faults, then steps, for as long as the promise stays broken.
-    fn shrink(mut self, base: &Scenario, promises: &Promises, broken: Broken) -> Self {
+    fn shrink(mut self, base: &Scenario, promises: &Promises, broken: Promise) -> Self {
         let breaks_at =
             |variant: &Self| variant.first_break(base, promises, broken, |_, _, played| played.task.id.step);
         for index in (0..self.faults.len()).rev() {
@@ -140,6 +140,6 @@ pub(super) fn swarm(
         })
     };
     let is_new =
-        |(broken, _): &(Broken, u64)| !known.iter().any(|finding| finding.id == promises.id(*broken));
+        |(broken, _): &(Promise, u64)| !known.iter().any(|finding| finding.id == promises.id(*broken));
     Ok((firsts.filter(is_new).filter_map(finding).collect(), witnessed.concat()))
 }

@@ -8,7 +8,7 @@ use super::{Bundle, Recipe, Sheet, row};
 use crate::error::Result;
 use crate::job::{JobResult, ReportFiles};
 use crate::protocol::{Name, Tier};
-use crate::research::sweep::{Approvals, Axis, Cell, Sweep};
+use crate::research::sweep::{Approvals, GridPoint, Sweep, SweptKey};
 use crate::stats::share;
 use itertools::Itertools;
 use maud::html;
@@ -30,20 +30,20 @@ fn text(value: &Value) -> String {
 }
 
 /// The one tier whose settings are varied, if there is one. Approvals over all tiers would hide its trend.
-fn focus(axes: &[Axis]) -> Option<Tier> {
+fn focus(axes: &[SweptKey]) -> Option<Tier> {
     let tiers =
         axes.iter().filter_map(|axis| Tier::find(axis.key.split_once("tiers.")?.1.split('.').next()?));
     tiers.dedup().exactly_one().ok()
 }
 
-fn shown(cell: &Cell, focus: Option<Tier>) -> &Approvals {
+fn shown(cell: &GridPoint, focus: Option<Tier>) -> &Approvals {
     focus.map_or(&cell.all, |tier| &cell.tiers[tier])
 }
 
-fn table(axes: &[Axis], cells: &[Cell]) -> Sheet {
+fn table(axes: &[SweptKey], cells: &[GridPoint]) -> Sheet {
     let (focus, keys) = (focus(axes), axes.iter().map(|axis| axis.key.as_str()));
     let header = keys.chain(["Tier", "Auto-approved", "Wrong approvals", "Error rate"]).collect_vec();
-    let line = |cell: &Cell| {
+    let line = |cell: &GridPoint| {
         let (totals, [approved, wrong]) =
             (shown(cell, focus), MEASURES.map(|(_, measure)| percent(measure(shown(cell, focus)))));
         [
@@ -56,7 +56,7 @@ fn table(axes: &[Axis], cells: &[Cell]) -> Sheet {
 }
 
 /// An axis with one unit for each value.
-fn by_position(axis: &Axis) -> chart::Axis {
+fn by_position(axis: &SweptKey) -> chart::Axis {
     let names = axis
         .values
         .iter()
@@ -67,11 +67,11 @@ fn by_position(axis: &Axis) -> chart::Axis {
     chart::Axis::new(&axis.key, -0.5..axis.values.len() as f64 - 0.5, tick)
 }
 
-fn curves(axis: &Axis, cells: &[Cell], (title, measure): Measure) -> Panel {
+fn curves(axis: &SweptKey, cells: &[GridPoint], (title, measure): Measure) -> Panel {
     let numbers: Option<Vec<f64>> = axis.values.iter().map(number).collect();
     let numbers = numbers.filter(|numbers| numbers.len() > 1 && numbers.is_sorted());
     let at = |index: usize| numbers.as_ref().map_or(index as f64, |numbers| numbers[index]);
-    let points = |totals: &dyn Fn(&Cell) -> Approvals| {
+    let points = |totals: &dyn Fn(&GridPoint) -> Approvals| {
         cells
             .iter()
             .enumerate()
@@ -99,9 +99,9 @@ fn curves(axis: &Axis, cells: &[Cell], (title, measure): Measure) -> Panel {
 }
 
 fn heat_map(
-    [across, up]: [&Axis; 2],
+    [across, up]: [&SweptKey; 2],
     focus: Option<Tier>,
-    cells: &[Cell],
+    cells: &[GridPoint],
     (title, measure): Measure,
 ) -> Panel {
     let (least, most) = cells
@@ -111,7 +111,7 @@ fn heat_map(
         .into_option()
         .unwrap_or_default();
     let around = |index: usize| index as f64 - 0.5..index as f64 + 0.5;
-    let shade = |(index, cell): (usize, &Cell)| {
+    let shade = |(index, cell): (usize, &GridPoint)| {
         Some((around(index / up.values.len()), around(index % up.values.len()), measure(shown(cell, focus))?))
     };
     let bar = chart::Axis::percent("", least..most.max(least + 0.01));
@@ -121,7 +121,7 @@ fn heat_map(
     }
 }
 
-fn bundle(axes: &[Axis], cells: &[Cell], recipe: &Recipe) -> Result<Bundle> {
+fn bundle(axes: &[SweptKey], cells: &[GridPoint], recipe: &Recipe) -> Result<Bundle> {
     let mut bundle = Bundle::default();
     let (panels, caption) = match axes {
         [across, up] => (
@@ -137,7 +137,7 @@ fn bundle(axes: &[Axis], cells: &[Cell], recipe: &Recipe) -> Result<Bundle> {
         (reproduction(recipe))
     };
     bundle.add("report.html", page("Sweep", &body));
-    let scopes = |cell: &'_ Cell| {
+    let scopes = |cell: &'_ GridPoint| {
         cell.tiers
             .iter()
             .map(|(tier, totals)| (tier.name(), *totals))

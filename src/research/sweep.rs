@@ -19,7 +19,7 @@ const CELLS_MAX: usize = 10_000;
 #[derive(Clone, Default)]
 pub struct Options {
     /// One axis, or two.
-    pub axes: Vec<Axis>,
+    pub axes: Vec<SweptKey>,
     /// The command that repeats the sweep, for its report.
     pub command: String,
 }
@@ -29,9 +29,9 @@ pub struct Options {
 #[non_exhaustive]
 pub struct Sweep {
     /// What was varied.
-    pub axes: Vec<Axis>,
+    pub axes: Vec<SweptKey>,
     /// In row order, with the last axis changing fastest.
-    pub cells: Vec<Cell>,
+    pub cells: Vec<GridPoint>,
     /// Where the policy that was varied differs from the documented protocol.
     pub overrides: Vec<Override>,
     #[serde(skip)]
@@ -42,14 +42,14 @@ pub struct Sweep {
 
 /// One value of a scenario or its policy, read from `KEY=LOW..HIGH:COUNT` or `KEY=A,B,C`.
 #[derive(Clone, Debug, Serialize)]
-pub struct Axis {
+pub struct SweptKey {
     /// The dotted key.
     pub key: String,
     /// The values that it takes.
     pub values: Vec<Value>,
 }
 
-impl std::str::FromStr for Axis {
+impl std::str::FromStr for SweptKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -80,7 +80,7 @@ fn too_large() -> Error {
     Error::new(format!("the sweep has more cells than the limit of {CELLS_MAX}")).of_kind(ErrorKind::Limit)
 }
 
-impl Axis {
+impl SweptKey {
     /// The tier and the values, if this is a tier's threshold over rising numbers.
     fn thresholds(&self) -> Option<(Tier, Vec<Score>)> {
         let [_, tiers, tier, threshold] = &split(&full_key(&self.key))[..] else { return None };
@@ -97,7 +97,7 @@ type Counts = [[u64; 2]; 2];
 /// One point of the grid. Refused requests count in `all` and in no tier.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Cell {
+pub struct GridPoint {
     /// Each axis's value.
     pub values: Vec<Value>,
     /// Every task.
@@ -171,7 +171,7 @@ pub fn sweep(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Sw
     check_axes(axes)?;
     let cells = cells(&scenario.watched(watch), axes)?;
     watch.check()?;
-    for (index, Axis { key, .. }) in axes.iter().enumerate() {
+    for (index, SweptKey { key, .. }) in axes.iter().enumerate() {
         let rows = cells.iter().into_group_map_by(|cell| cell.values.get(1 - index).map(Value::to_string));
         if rows.values().all(|row| row.iter().map(|cell| (cell.all, cell.tiers)).all_equal()) {
             let cause =
@@ -184,7 +184,7 @@ pub fn sweep(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Sw
     Ok(Sweep { axes: axes.clone(), cells, overrides, command: options.command.clone(), inputs })
 }
 
-fn check_axes(axes: &[Axis]) -> Result<()> {
+fn check_axes(axes: &[SweptKey]) -> Result<()> {
     if !(1..=2).contains(&axes.len())
         || !axes.iter().map(|axis| full_key(&axis.key).to_lowercase()).all_unique()
     {
@@ -194,16 +194,18 @@ fn check_axes(axes: &[Axis]) -> Result<()> {
         return Err(too_large());
     }
     match axes.iter().find(|axis| axis.values.iter().all_equal()) {
-        Some(Axis { key, .. }) => Err(Error::new(format!("`{key}` has one value only, so it does not vary"))
-            .fix("give it two or more, or fix it with --set")),
+        Some(SweptKey { key, .. }) => {
+            Err(Error::new(format!("`{key}` has one value only, so it does not vary"))
+                .fix("give it two or more, or fix it with --set"))
+        }
         None => Ok(()),
     }
 }
 
 /// A tier's threshold costs one pass for all its values.
-fn cells(scenario: &Scenario, axes: &[Axis]) -> Result<Vec<Cell>> {
+fn cells(scenario: &Scenario, axes: &[SweptKey]) -> Result<Vec<GridPoint>> {
     let free = axes.iter().enumerate().find_map(|(index, axis)| Some((index, axis.thresholds()?)));
-    let simulated = |(index, axis): (usize, &Axis)| {
+    let simulated = |(index, axis): (usize, &SweptKey)| {
         0..if free.as_ref().is_some_and(|(free, _)| *free == index) { 1 } else { axis.values.len() }
     };
     let passes: Vec<Vec<usize>> = axes.iter().enumerate().map(simulated).multi_cartesian_product().collect();
@@ -236,7 +238,7 @@ fn cells(scenario: &Scenario, axes: &[Axis]) -> Result<Vec<Cell>> {
         Ok((0..thresholds.len()).map(at_threshold).collect())
     };
     let cells: Vec<_> = passes.par_iter().map(pass).collect::<Result<_>>()?;
-    let cell = |(at, counts): (Vec<usize>, [Counts; 5])| Cell {
+    let cell = |(at, counts): (Vec<usize>, [Counts; 5])| GridPoint {
         values: values(&at),
         all: Approvals::of(&counts),
         tiers: enum_map::EnumMap::from_fn(|tier| Approvals::of(&counts[tier as usize..][..1])),

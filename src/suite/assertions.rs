@@ -21,20 +21,20 @@ pub(crate) struct Failure {
 
 /// How often something applied and how often it missed, with the first miss.
 #[derive(Clone, Default)]
-struct Checked {
+struct AssertionCount {
     applied: u64,
     missed: u64,
     first: Option<(TaskId, String)>,
 }
 
-impl Merge for Checked {
+impl Merge for AssertionCount {
     fn merge(&mut self, other: Self) {
         (self.applied, self.missed) = (self.applied + other.applied, self.missed + other.missed);
         self.first = self.first.take().into_iter().chain(other.first).min_by_key(|(id, _)| id.run);
     }
 }
 
-impl Checked {
+impl AssertionCount {
     fn see(&mut self, holds: bool, played: &Played, describe: impl FnOnce() -> String) {
         self.applied += 1;
         self.missed += u64::from(!holds);
@@ -64,9 +64,9 @@ impl Merge for Exercised {
 }
 
 pub(super) struct Assertions {
-    steps: Vec<Checked>,
-    properties: Vec<Checked>,
-    safety: Vec<Checked>,
+    steps: Vec<AssertionCount>,
+    properties: Vec<AssertionCount>,
+    safety: Vec<AssertionCount>,
     rates: Vec<Ratio>,
     pub exercised: Exercised,
 }
@@ -75,7 +75,7 @@ merge_fields!(Assertions: steps, properties, safety, rates, exercised);
 
 impl Assertions {
     pub fn new(spec: &Spec) -> Self {
-        let unchecked = |count| vec![Checked::default(); count];
+        let unchecked = |count| vec![AssertionCount::default(); count];
         Self {
             steps: unchecked(spec.steps.len()),
             properties: unchecked(spec.properties.len()),
@@ -184,7 +184,7 @@ pub(crate) fn vacuity(Property { name, when, always, sometimes }: &Property) -> 
     Some(cannot_fail(format!("property \"{name}\""), cause))
 }
 
-fn property_failure(checked: &Checked, Property { name, always, .. }: &Property) -> Option<Failure> {
+fn property_failure(checked: &AssertionCount, Property { name, always, .. }: &Property) -> Option<Failure> {
     match always {
         _ if checked.applied == 0 => {
             Some(plain(format!("property \"{name}\" was never put to the test: no task met its `when`")))

@@ -1,6 +1,6 @@
 //! What a suite's folders hold: scenarios, policies and snapshots.
 
-use super::stored::{Stored, identity, place_of};
+use super::stored::{StoredSnapshot, identity, place_of};
 use crate::error::Result;
 use crate::files;
 use crate::layers::Document;
@@ -57,7 +57,7 @@ impl Contents {
     pub fn orphans<'a>(&self, owners: impl Iterator<Item = &'a Path>) -> Vec<&PathBuf> {
         let owned: HashSet<_> = owners.map(|owner| identity(&place_of(owner))).collect();
         let is_foreign =
-            |path: &Path| matches!(Stored::read(path), Ok(Some(stored)) if stored.is_another_tools());
+            |path: &Path| matches!(StoredSnapshot::read(path), Ok(Some(stored)) if stored.is_another_tools());
         self.snapshots.iter().filter(|path| !owned.contains(&identity(path)) && !is_foreign(path)).collect()
     }
 }

@@ -59,7 +59,7 @@ impl Scenario {
         }
     }
 
-    fn snapshot_entries(&self) -> Vec<snapshot::Entry> {
+    fn snapshot_entries(&self) -> Vec<snapshot::SnapshotEntry> {
         let simulation = Simulation::of(self, DECISIONS_DEFAULT);
         snapshot::entries(&simulation, &History::of(&simulation, 0), &simulation.summary())
     }

@@ -4,8 +4,8 @@
 //! change fails. And since the accepted policy can be run again, a failure can show what the change does.
 
 use super::DECISIONS_DEFAULT;
-use super::stored::Stored;
-use crate::compare::{self, Change, Difference, KeyChange, Metric, WorkloadResult, dotted, verdict};
+use super::stored::StoredSnapshot;
+use crate::compare::{self, Difference, KeyChange, KeyReport, Metric, WorkloadResult, dotted, verdict};
 use crate::error::{Error, Result};
 use crate::files::one_line;
 use crate::job::Watch;
@@ -37,7 +37,7 @@ fn write_keys(parent: &[String], table: &Table, text: &mut String) {
     }
 }
 
-pub(super) fn accepted(stored: &Stored, path: &Path) -> Result<Policy> {
+pub(super) fn accepted(stored: &StoredSnapshot, path: &Path) -> Result<Policy> {
     Policy::parse(&stored.body).map_err(|error| {
         Error::new(format!("the snapshot {} does not hold a policy ({})", path.display(), error.cause()))
     })
@@ -46,7 +46,7 @@ pub(super) fn accepted(stored: &Stored, path: &Path) -> Result<Policy> {
 /// How a policy differs from the one that was accepted.
 pub(super) struct PolicyChange {
     keys: Vec<KeyChange>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<KeyReport>,
     /// What that does in each scenario that uses the policy.
     workloads: Vec<(String, WorkloadResult)>,
 }

@@ -1,6 +1,6 @@
 //! A suite's result, and how it is told.
 
-use crate::compare::Change;
+use crate::compare::KeyReport;
 use crate::error::Error;
 use crate::job::JobResult;
 use crate::policy::Override;
@@ -66,7 +66,7 @@ pub struct PolicyResult {
     /// Whether its snapshot matches it, or has just been written.
     pub passed: bool,
     /// The keys that differ from the snapshot that was there.
-    pub changes: Vec<Change>,
+    pub changes: Vec<KeyReport>,
 }
 
 impl TestResult {
@@ -123,7 +123,7 @@ impl JobResult for SuiteResult {
             Some(format!("{} passed, {} failed", self.passed, self.failed)),
         ];
         paragraphs.extend([
-            list("Changes of policy accepted:", accepted.map(Change::headline)),
+            list("Changes of policy accepted:", accepted.map(KeyReport::headline)),
             list("Snapshots written:", &self.updated),
             list("Snapshots deleted, as nothing uses them:", &self.removed),
             list("Not checked, because no scenario names them as its `policy`:", &self.unused_policies),

@@ -5,7 +5,7 @@ use super::assertions::{Failure, plain};
 use super::policy_snapshot::{self, PolicyChange};
 use super::result::{PolicyResult, SuiteResult, TestResult};
 use super::snapshot::{self, Mismatch};
-use super::stored::{self, Stored, identity, place_of};
+use super::stored::{self, StoredSnapshot, identity, place_of};
 use crate::error::Result;
 use crate::files::Guard;
 use crate::job::Watch;
@@ -30,7 +30,7 @@ pub(super) struct Tried {
     failures: Vec<Failure>,
     /// Its snapshot as it would be written, if it keeps one.
     text: Option<String>,
-    stored: Option<Stored>,
+    stored: Option<StoredSnapshot>,
     mismatches: Vec<Mismatch>,
     /// The policy file whose change accounts for every mismatch.
     explained_by: Option<String>,
@@ -49,7 +49,7 @@ impl Tried {
                 "the scenario asserts nothing: give it an `expect`, a rate, a property or a snapshot",
             ));
         }
-        let stored = if entries.is_some() { Stored::read(&place_of(path))? } else { None };
+        let stored = if entries.is_some() { StoredSnapshot::read(&place_of(path))? } else { None };
         let compared = stored.as_ref().zip(entries.as_ref());
         let mismatches =
             compared.map(|(stored, entries)| snapshot::mismatches(&stored.body, entries)).unwrap_or_default();
@@ -84,7 +84,7 @@ impl Runner<'_> {
     /// `users` are the scenarios that run under this policy file.
     pub fn check_policy(&mut self, path: &Path, policy: &Policy, users: Vec<&mut Tried>) -> Result<()> {
         let (name, place) = (path.display().to_string(), place_of(path));
-        let stored = Stored::read(&place)?;
+        let stored = StoredSnapshot::read(&place)?;
         let accepted = stored.as_ref().map(|stored| policy_snapshot::accepted(stored, &place));
         let mut changes = Vec::new();
         let mut lines = match accepted {
@@ -199,8 +199,8 @@ impl Runner<'_> {
     }
 
     /// A snapshot of ours is replaced even if it was edited, as a merge does. Any other file is someone's own.
-    fn accept(&mut self, owner: &Path, text: &str, stored: Option<&Stored>) -> Result<()> {
-        let guard = Guard::new(self.options.force || stored.is_some_and(Stored::is_ours));
+    fn accept(&mut self, owner: &Path, text: &str, stored: Option<&StoredSnapshot>) -> Result<()> {
+        let guard = Guard::new(self.options.force || stored.is_some_and(StoredSnapshot::is_ours));
         guard.reading(&self.result.inputs).write_unrecorded(&place_of(owner), stored::with_header(text))?;
         self.result.updated.push(owner.display().to_string());
         Ok(())
@@ -208,7 +208,7 @@ impl Runner<'_> {
 
     pub fn check_orphan(&mut self, path: &Path) -> Result<()> {
         let name = path.display().to_string();
-        let is_ours = matches!(Stored::read(path), Ok(Some(stored)) if stored.is_ours());
+        let is_ours = matches!(StoredSnapshot::read(path), Ok(Some(stored)) if stored.is_ours());
         if self.options.update && is_ours {
             Guard::new(true).reading(&self.result.inputs).check(path)?;
             std::fs::remove_file(path).map_err(|error| crate::Error::from(error).in_file(path))?;

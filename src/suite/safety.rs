@@ -64,13 +64,13 @@ mod tests {
     use crate::sim::{Event, History, Listener, Simulation, Task};
 
     /// Passes a run on, but approves the decisions that a broken rule would have let through, and can lose the ledger's writes.
-    struct Broken<'a> {
+    struct BrokenPipeline<'a> {
         history: History<'a>,
         lets_through: fn(&Decision) -> bool,
         skips_ledger: bool,
     }
 
-    impl<'a> Listener<'a> for Broken<'a> {
+    impl<'a> Listener<'a> for BrokenPipeline<'a> {
         fn decided(&mut self, task: &Task<'a>, met: State, decision: &Decision) {
             let mut decision = *decision;
             if (self.lets_through)(&decision) {
@@ -91,7 +91,7 @@ mod tests {
         let text = "decisions = 600\nworkload.steps_per_run = 600\nmocks.reviewer.absent_rate = 1\nfaults = [{ kind = 'mii_drop', from = '70h', until = '71h' }]";
         let scenario = Scenario::parse(text).unwrap();
         let simulation = Simulation::of(&scenario, 0);
-        let mut pipeline = Broken { history: History::default(), lets_through, skips_ledger };
+        let mut pipeline = BrokenPipeline { history: History::default(), lets_through, skips_ledger };
         simulation.play(0..1, &mut pipeline);
         let is_broken = |safety: &Safety| {
             pipeline.history.tasks.iter().any(|played| safety.is_broken(scenario.policy(), &played.seen))

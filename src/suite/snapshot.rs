@@ -11,7 +11,7 @@ use itertools::Itertools;
 const UNSCRIPTED_MAX: usize = 25;
 
 /// A heading at the margin, and indented lines under it.
-pub(super) struct Entry {
+pub(super) struct SnapshotEntry {
     pub heading: String,
     pub lines: Vec<String>,
     pub task: Option<TaskId>,
@@ -20,7 +20,7 @@ pub(super) struct Entry {
     is_scripted: bool,
 }
 
-impl std::fmt::Display for Entry {
+impl std::fmt::Display for SnapshotEntry {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.task {
             Some(id) if self.through > id.step => write!(f, "steps {}-{}", id.step, self.through)?,
@@ -32,8 +32,9 @@ impl std::fmt::Display for Entry {
     }
 }
 
-pub(super) fn entries(simulation: &Simulation, history: &History, summary: &Summary) -> Vec<Entry> {
-    let note = |heading: String, lines| Entry { heading, lines, task: None, through: 0, is_scripted: false };
+pub(super) fn entries(simulation: &Simulation, history: &History, summary: &Summary) -> Vec<SnapshotEntry> {
+    let note =
+        |heading: String, lines| SnapshotEntry { heading, lines, task: None, through: 0, is_scripted: false };
     let changes = history.events.iter().filter_map(|(at_ms, before, event)| match event {
         Event::Monitored { mii, state } => Some((
             *before,
@@ -44,15 +45,16 @@ pub(super) fn entries(simulation: &Simulation, history: &History, summary: &Summ
     });
     let steps = history.tasks.iter().enumerate().map(|(before, played)| (before, step(simulation, played)));
     let in_order = changes.merge_by(steps, |change, step| change.0 <= step.0).map(|(_, entry)| entry);
-    let repeats = |a: &Entry, b: &Entry| {
+    let repeats = |a: &SnapshotEntry, b: &SnapshotEntry| {
         a.task.zip(b.task).is_some_and(|(x, y)| !x.is_rerun && !y.is_rerun)
             && (&a.heading, &a.lines) == (&b.heading, &b.lines)
     };
     #[expect(clippy::result_large_err, reason = "this `Err` is how `coalesce` keeps both")]
-    let joined = in_order
-        .coalesce(|a, b| if repeats(&a, &b) { Ok(Entry { through: b.through, ..a }) } else { Err((a, b)) });
+    let joined = in_order.coalesce(|a, b| {
+        if repeats(&a, &b) { Ok(SnapshotEntry { through: b.through, ..a }) } else { Err((a, b)) }
+    });
     let mut unscripted = 0;
-    let is_shown = |entry: &Entry| {
+    let is_shown = |entry: &SnapshotEntry| {
         unscripted += usize::from(!entry.is_scripted);
         entry.is_scripted || unscripted <= UNSCRIPTED_MAX
     };
@@ -63,7 +65,7 @@ pub(super) fn entries(simulation: &Simulation, history: &History, summary: &Summ
     entries
 }
 
-fn step(simulation: &Simulation, played: &Played) -> Entry {
+fn step(simulation: &Simulation, played: &Played) -> SnapshotEntry {
     let (id, seen, decision) = (played.task.id, &played.seen, &played.seen.decision);
     let scripted = simulation.world.scenario.step(id.step);
     let name =
@@ -91,7 +93,7 @@ fn step(simulation: &Simulation, played: &Played) -> Entry {
         (!played.missed.is_empty()).then(|| format!("missed {}", listed(played.missed))),
     ];
     lines.push(facts.into_iter().flatten().join("; "));
-    Entry { heading: name, lines, task: Some(id), through: id.step, is_scripted: scripted.is_some() }
+    SnapshotEntry { heading: name, lines, task: Some(id), through: id.step, is_scripted: scripted.is_some() }
 }
 
 fn totals(summary: &Summary) -> Vec<String> {
@@ -120,7 +122,7 @@ fn totals(summary: &Summary) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn text(entries: &[Entry]) -> String {
+pub(super) fn text(entries: &[SnapshotEntry]) -> String {
     entries.iter().join("")
 }
 
@@ -132,13 +134,13 @@ pub(super) struct Mismatch {
 }
 
 /// Where the text of a stored snapshot differs from these entries.
-pub(super) fn mismatches(stored: &str, entries: &[Entry]) -> Vec<Mismatch> {
+pub(super) fn mismatches(stored: &str, entries: &[SnapshotEntry]) -> Vec<Mismatch> {
     let lines = stored.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect_vec();
     let stored = lines.chunk_by(|_, next| next.starts_with(char::is_whitespace));
     let mut mismatches = Vec::new();
     for pair in stored.zip_longest(entries) {
         let (stored, entry) = pair.left_and_right();
-        let now = entry.map(Entry::to_string).unwrap_or_default();
+        let now = entry.map(SnapshotEntry::to_string).unwrap_or_default();
         let (stored, now) = (stored.unwrap_or_default(), now.lines().map(str::trim_end).collect_vec());
         if stored != now {
             let diff = similar::TextDiff::from_slices(stored, &now);

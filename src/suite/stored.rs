@@ -23,12 +23,12 @@ pub(super) fn with_header(body: &str) -> String {
     format!("---\n{SOURCE}\n---\n{body}")
 }
 
-pub(super) struct Stored {
+pub(super) struct StoredSnapshot {
     header: Vec<String>,
     pub body: String,
 }
 
-impl Stored {
+impl StoredSnapshot {
     /// `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         if !path.exists() {
