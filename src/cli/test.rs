@@ -4,7 +4,7 @@ use super::Finished;
 use super::global::{Global, Shared};
 use crate::error::{Error, Result};
 use crate::job::JobResult;
-use crate::report::junit::{self, Verdict};
+use crate::report::junit::{self, TestStatus};
 use crate::suite::{self, Options, SuiteResult, TestResult};
 use std::path::{Path, PathBuf};
 
@@ -63,15 +63,15 @@ fn test(args: &Args, global: &Global) -> Result<SuiteResult> {
 /// A suite that could not run is written too, so that no earlier green file is left for CI to show.
 fn write_junit(path: &Path, outcome: &Result<SuiteResult>, global: &Global) -> Result<()> {
     let verdict = |test: &TestResult| match (&test.error, &test.failure) {
-        (Some(error), _) => Verdict::Error(error.to_string()),
-        (None, Some(failure)) => Verdict::Failed(failure.clone()),
-        (None, None) => Verdict::Passed,
+        (Some(error), _) => TestStatus::Error(error.to_string()),
+        (None, Some(failure)) => TestStatus::Failed(failure.clone()),
+        (None, None) => TestStatus::Passed,
     };
     let (cases, inputs) = match outcome {
         Ok(result) => {
             (result.tests.iter().map(|test| (&*test.name, verdict(test))).collect(), result.inputs())
         }
-        Err(error) => (vec![("suite", Verdict::Error(error.to_string()))], Vec::new()),
+        Err(error) => (vec![("suite", TestStatus::Error(error.to_string()))], Vec::new()),
     };
     global.guard().reading(inputs).write(path, junit::xml("dvasim test", cases))
 }

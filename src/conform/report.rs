@@ -5,7 +5,7 @@ use super::{Options, Probe};
 use crate::job::JobResult;
 use crate::policy::Override;
 use crate::replay::Finding;
-use crate::report::junit::{self, Verdict};
+use crate::report::junit::{self, TestStatus};
 use crate::scenario::Scenario;
 use crate::words::{self, list};
 use itertools::Itertools;
@@ -111,13 +111,13 @@ impl ConformReport {
     /// The results as JUnit XML, which has a failure exactly when the run is not fine.
     pub fn junit(&self) -> String {
         let verdict = |outcome: &ProbeOutcome| match outcome.clone() {
-            ProbeOutcome::Passed => Verdict::Passed,
-            ProbeOutcome::Skipped(why) if self.allows_skipped => Verdict::Skipped(why),
-            ProbeOutcome::Skipped(why) => Verdict::Failed(format!("could not be judged: {why}")),
-            ProbeOutcome::Failed(why) => Verdict::Failed(why),
+            ProbeOutcome::Passed => TestStatus::Passed,
+            ProbeOutcome::Skipped(why) if self.allows_skipped => TestStatus::Skipped(why),
+            ProbeOutcome::Skipped(why) => TestStatus::Failed(format!("could not be judged: {why}")),
+            ProbeOutcome::Failed(why) => TestStatus::Failed(why),
         };
         let probes = self.probes.iter().map(|probe| (probe.name.as_str(), verdict(&probe.outcome)));
-        let whole = self.objection().map(|why| ("the run as a whole", Verdict::Failed(why)));
+        let whole = self.objection().map(|why| ("the run as a whole", TestStatus::Failed(why)));
         junit::xml("dvasim conform", probes.chain(whole))
     }
 

@@ -4,7 +4,7 @@ use crate::files::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 #[derive(Clone)]
-pub(crate) enum Verdict {
+pub(crate) enum TestStatus {
     Passed,
     Failed(String),
     /// It could not run, and why.
@@ -13,14 +13,14 @@ pub(crate) enum Verdict {
     Skipped(String),
 }
 
-pub(crate) fn xml<'a>(suite_name: &str, cases: impl IntoIterator<Item = (&'a str, Verdict)>) -> String {
+pub(crate) fn xml<'a>(suite_name: &str, cases: impl IntoIterator<Item = (&'a str, TestStatus)>) -> String {
     let mut suite = TestSuite::new(suite_name);
     for (name, verdict) in cases {
         let (mut status, text) = match verdict {
-            Verdict::Passed => (TestCaseStatus::success(), String::new()),
-            Verdict::Failed(text) => (TestCaseStatus::non_success(NonSuccessKind::Failure), text),
-            Verdict::Error(text) => (TestCaseStatus::non_success(NonSuccessKind::Error), text),
-            Verdict::Skipped(text) => (TestCaseStatus::skipped(), text),
+            TestStatus::Passed => (TestCaseStatus::success(), String::new()),
+            TestStatus::Failed(text) => (TestCaseStatus::non_success(NonSuccessKind::Failure), text),
+            TestStatus::Error(text) => (TestCaseStatus::non_success(NonSuccessKind::Error), text),
+            TestStatus::Skipped(text) => (TestCaseStatus::skipped(), text),
         };
         let text = printable(&text);
         status.set_message(text.lines().next().unwrap_or_default()).set_description(&*text);
