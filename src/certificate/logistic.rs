@@ -58,6 +58,12 @@ impl Logistic {
         Ok(design.fit(&(0..judges.len()).collect_vec()).model)
     }
 
+    /// The model before any label: every row that a judge answered has an even chance.
+    pub(crate) fn unfitted(judges: usize) -> Self {
+        let term = Term { log_odds: false, centre: 0.0, spread: 1.0, weight: 0.0 };
+        Self { intercept: 0.0, terms: vec![term; judges] }
+    }
+
     pub(super) fn formula(&self, judges: &[Judge]) -> String {
         let term = |(term, judge): (&Term, &Judge)| {
             let column = &judge.column;

@@ -79,7 +79,7 @@ pub struct CertifiedCutoff {
     pub rows: u64,
     /// How many of those it approves.
     pub approved: u64,
-    /// How many of those were labelled wrong.
+    /// How many of those were found wrong. Not all of them need have had a label.
     pub wrong_approved: u64,
 }
 
@@ -140,6 +140,9 @@ impl Certificate {
         if !is_chance(certificate.delta) || !certificate.cutoffs.iter().all(|cutoff| is_chance(cutoff.alpha))
         {
             return Err(Error::new("alpha and delta must be above 0 and under 1"));
+        }
+        if certificate.cutoffs.iter().any(|cutoff| cutoff.approved > cutoff.rows || cutoff.rows > 1 << 53) {
+            return Err(Error::new("a cutoff's counts of rows are impossible, so the file was edited"));
         }
         let in_own_units = |cutoff: &CertifiedCutoff| cutoff.threshold.map(|at| certificate.rule.cutoff(at));
         if certificate.cutoffs.iter().any(|cutoff| cutoff.cutoff != in_own_units(cutoff)) {

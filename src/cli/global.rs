@@ -52,6 +52,8 @@ pub struct Caller {
     pub prints: bool,
     /// Tables in memory, which the words refer to by their names.
     pub tables: Vec<crate::table::Input>,
+    /// Labels the batches of `label`, in place of a person with a spreadsheet.
+    pub labeller: Option<std::sync::Arc<crate::label::Labeller>>,
 }
 
 /// An option that every command parses, and that only some can use.

@@ -1,11 +1,10 @@
 //! `dvasim learn`.
 
-use super::Status;
-use super::options::{Global, Guarantee};
-use super::output::{self, with_progress};
+use super::Finished;
+use super::global::Global;
+use super::guarantee::Guarantee;
 use crate::error::Result;
-use crate::report::learn as report;
-use crate::research::learn::learn;
+use crate::research::learn::{Options, learn};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -19,21 +18,17 @@ pub(super) struct Args {
     out: PathBuf,
 }
 
-pub(super) fn run(args: &Args, global: &Global) -> Result<Status> {
+pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
     let scenario = global.scenario(args.scenario.as_deref())?;
-    let cycles =
-        with_progress(&scenario, None, || learn(&scenario, &args.guarantee.options(), global.decisions))?;
-    report::bundle(&cycles, &global.recipe(scenario.overrides()))?.write(&args.out)?;
-    let written = format!("Report: {}", args.out.join("report.html").display());
-    let text = || {
-        vec![
-            report::summary(&cycles).into(),
-            report::table(&cycles).to_string(),
-            output::overrides(&scenario.overrides()),
-            written,
-        ]
+    if global.decisions.is_some() {
+        global.refuse_settings(&["learn.runs"], "--decisions sizes a cycle")?;
+    } else {
+        global.refuse_settings(&["decisions"], "`learn.runs` or --decisions sizes a cycle")?;
+    }
+    let options = Options {
+        guarantee: args.guarantee.options(),
+        decisions: global.decisions,
+        command: global.repeatable(),
     };
-    global
-        .show(&serde_json::json!({"cycles": cycles, "overrides": scenario.overrides()}), text)
-        .map(|()| Status::Fine)
+    Ok(Finished::job(learn(&scenario, &options, global.watch())?, Some(args.out.clone())))
 }

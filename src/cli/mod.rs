@@ -11,11 +11,14 @@ mod finished;
 mod fit;
 mod global;
 mod guarantee;
+mod help;
 mod init;
 mod keygen;
+mod label;
 mod learn;
 mod ledger_options;
 mod merge;
+mod monitor;
 mod options;
 mod output;
 mod replay;
@@ -26,18 +29,19 @@ mod table_options;
 mod test;
 
 use crate::error::{Error, Result};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use finished::Finished;
 use finished::Status;
 pub use global::Caller;
 use global::Global;
 use std::ffi::OsString;
 
-/// Simulate, calibrate, test and audit the Mobius DVA/MEMT protocol, deterministically.
+/// Decide when AI answers may go out with no human review: certify a threshold, test the policy around it,
+/// and audit its record.
 #[derive(Parser)]
 #[command(name = "dvasim", version, max_term_width = 110)]
 #[command(
-    after_help = "Exit codes: 0 fine, 1 it ran and found something, 2 it could not run.\n\nExample:\n  dvasim calibrate"
+    after_help = "Exit codes: 0 fine, 1 it ran and found something, 2 it could not run.\n\nExamples:\n  dvasim calibrate scores.csv --score judge --alpha 0.05\n  dvasim help label"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -48,23 +52,33 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Certify thresholds on a scenario, a table of scores or a ledger, and write a report
+    /// Find the lowest threshold that keeps errors under a limit, with a guarantee and a report
     #[command(
         after_help = "Examples:\n  dvasim calibrate\n  dvasim calibrate scores.csv --score judge --label correct --alpha 0.1\n  dvasim calibrate scores.csv --engine claude=a --engine openai=b"
     )]
     Calibrate(Box<calibrate::Args>),
-    /// Simulate a scenario
+    /// Pick the rows that are worth labelling, batch by batch, and certify a threshold on few labels
+    #[command(
+        after_help = "Run it, fill in the `correct` column of the batch that it wrote, and run the same command again.\nYou may stop after any batch: the threshold certified so far keeps its guarantee.\n\nExamples:\n  dvasim label pool.csv --score judge --alpha 0.1 --batch 100 --out labelling\n  dvasim label pool.csv --score a,b,c --combine logistic"
+    )]
+    Label(Box<label::Args>),
+    /// Raise an alarm once new labels show that a certified rule has stopped holding
+    #[command(
+        after_help = "Examples:\n  dvasim monitor audits.csv --certificate calibration/certificate.json\n  dvasim monitor ledger.jsonl --labels audit/sample.csv --certificate certificate.json"
+    )]
+    Monitor(Box<monitor::Args>),
+    /// Simulate a scenario, and count its decisions
     #[command(
         after_help = "Examples:\n  dvasim run --decisions 1000000\n  dvasim run outage.toml --trace --step 3\n  dvasim run --ledger ledger.jsonl"
     )]
     Run(run::Args),
-    /// Decide cases: JSON Lines in, JSON Lines out
+    /// Apply the policy to cases, one JSON object a line
     #[command(after_help = "Example:\n  dvasim decide cases.jsonl --explain")]
     Decide(decide::Args),
     /// Put one prompt through the whole flow, and tell what happened
     #[command(after_help = "Example:\n  dvasim ask \"Design a city-wide evacuation system\"")]
     Ask(ask::Args),
-    /// Hold scenarios to their expectations and snapshots
+    /// Check scenarios against their expectations and snapshots
     #[command(after_help = "Example:\n  dvasim test scenarios --junit results.xml")]
     Test(test::Args),
     /// Write a starter scenario, the default policy and a schema for editors
@@ -78,35 +92,35 @@ enum Command {
         after_help = "Examples:\n  dvasim replay ledger.jsonl --trust key.pub\n  dvasim replay exports/ --out audit"
     )]
     Replay(replay::Args),
-    /// Write a ledger's decisions in one of the specification's shapes, or as a table
+    /// Write a ledger's decisions as a table, or in a format of the Mobius services
     #[command(after_help = "Example:\n  dvasim export ledger.jsonl --format event --out events.jsonl")]
     Export(export::Args),
     /// Make a key for signing ledgers: FILE, and FILE.pub
     #[command(after_help = "Example:\n  dvasim keygen key")]
     Keygen(keygen::Args),
-    /// Write a scenario whose engines behave like a table's
+    /// Write a scenario whose simulated engines score like the judges in a table
     #[command(
         after_help = "Example:\n  dvasim fit scores.csv --engine claude=a --engine openai=b --out fitted.toml"
     )]
     Fit(fit::Args),
-    /// Compare two policies or scenarios on the same worlds
+    /// Show what a change of policy approves that was held before, and the reverse
     #[command(after_help = "Example:\n  dvasim compare builtin:default policy.toml --fail-if-worse")]
     Compare(compare::Args),
-    /// Vary one or two values over a grid
+    /// Simulate a range of values for one or two settings
     #[command(
         after_help = "Example:\n  dvasim sweep --vary tiers.FULL.threshold=0.9..0.99:100 --vary mocks.correlation=0.1,0.35,0.6"
     )]
     Sweep(sweep::Args),
-    /// Run the learning update as a loop over cycles
+    /// Simulate cycles of auditing, monitoring and certifying again
     #[command(after_help = "Example:\n  dvasim learn drift.toml --set learn.apply=true")]
     Learn(learn::Args),
-    /// Join the shards of a run or a calibration
+    /// Join the parts of a run or a calibration that was split over machines
     #[command(after_help = "Example:\n  dvasim merge part-1.json part-2.json")]
     Merge(merge::Args),
-    /// Serve the broker's HTTP API with mock engines
+    /// Serve the Mobius broker's HTTP API with simulated engines
     #[command(after_help = "Example:\n  dvasim serve --port 4005 --ledger ledger.jsonl")]
     Serve(serve::Args),
-    /// Probe a broker, and audit its replies
+    /// Send requests to a running broker, and check its replies against the rules
     #[command(after_help = "Example:\n  dvasim conform --url http://127.0.0.1:4005 --junit conform.xml")]
     Conform(conform::Args),
     /// Print a completion script for a shell
@@ -156,7 +170,10 @@ fn parse(
     caller: impl FnOnce() -> Caller,
 ) -> Result<(Command, Global), clap::Error> {
     let words: Vec<_> = words.into_iter().collect();
-    let Cli { command, global } = Cli::try_parse_from(["dvasim".into()].into_iter().chain(words.clone()))?;
+    let mut parser = help::grouped_by_user(Cli::command());
+    let matches = parser.try_get_matches_from_mut(["dvasim".into()].into_iter().chain(words.clone()))?;
+    let Cli { command, global } =
+        Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut parser))?;
     let words = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     Ok((command, Global { caller: caller(), words, ..global }))
 }
@@ -180,6 +197,8 @@ fn start(command: &Command, global: &Global) -> Result<()> {
 fn dispatch(command: Command, global: &Global) -> Result<Finished> {
     match command {
         Command::Calibrate(args) => calibrate::run(&args, global).map(Into::into),
+        Command::Label(args) => label::run(&args, global),
+        Command::Monitor(args) => monitor::run(&args, global),
         Command::Run(args) => run::run(&args, global).map(Into::into),
         Command::Decide(args) => decide::run(&args, global).map(Into::into),
         Command::Ask(args) => ask::run(args, global).map(Into::into),
@@ -191,7 +210,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Finished> {
         Command::Fit(args) => fit::run(&args, global).map(Into::into),
         Command::Compare(args) => compare::run(&args, global).map(Into::into),
         Command::Sweep(args) => sweep::run(&args, global).map(Into::into),
-        Command::Learn(args) => learn::run(&args, global).map(Into::into),
+        Command::Learn(args) => learn::run(&args, global),
         Command::Merge(args) => merge::run(&args, global).map(Into::into),
         Command::Serve(args) => serve::run(&args, global).map(Into::into),
         Command::Conform(args) => conform::run(&args, global).map(Into::into),

@@ -6,20 +6,57 @@ use super::numbers::*;
 use super::page::{page, reproduction};
 use super::{Bundle, Recipe, Sheet, row};
 use crate::error::Result;
+use crate::job::{JobResult, ReportFiles};
 use crate::protocol::{Name, Score, Tier};
-use crate::research::learn::{Cycle, InForce, TierCycle};
+use crate::research::learn::{Cycle, InForce, Learning, TierCycle};
+use crate::words;
 use itertools::Itertools;
 use maud::html;
+use std::path::PathBuf;
 
-pub(crate) fn summary(cycles: &[Cycle]) -> &'static str {
-    if cycles[0].applied {
-        "Each proposal is in force in the next cycle. Its guarantee is for the cycle whose labels certified it, so while the world drifts the loop runs at least one cycle behind. Each tier shows its threshold, its true error rate against alpha, and that rate under the fixed policy. A * marks a threshold that the last cycle did not certify."
-    } else {
-        "Proposals were recorded and not applied, so the learned policy is the fixed one. To close the loop, set `learn.apply = true`. A * marks an uncertified threshold."
+const LEGEND: &str = "Each tier has three columns: its threshold, the share of its approvals that were really wrong (with its limit in the heading), and that share had the starting policy been kept. A * marks a threshold that the previous cycle did not certify, and a ! one on which the monitor has raised the alarm.";
+
+impl JobResult for Learning {
+    fn job(&self) -> &'static str {
+        "learn"
+    }
+
+    fn is_fine(&self) -> bool {
+        true
+    }
+
+    fn paragraphs(&self) -> Vec<String> {
+        vec![
+            summary(&self.cycles).into(),
+            table(&self.cycles).to_string(),
+            LEGEND.into(),
+            words::overrides(&self.overrides),
+        ]
+    }
+
+    fn files(&self) -> Result<ReportFiles> {
+        let mut bundle = bundle(
+            &self.cycles,
+            &Recipe { command: self.command.clone(), overrides: self.overrides.clone() },
+        )?;
+        self.certificate.iter().for_each(|certificate| bundle.add("certificate.json", certificate.to_json()));
+        Ok(bundle.into_files())
+    }
+
+    fn inputs(&self) -> Vec<PathBuf> {
+        self.inputs.clone()
     }
 }
 
-pub(crate) fn table(cycles: &[Cycle]) -> Sheet {
+fn summary(cycles: &[Cycle]) -> &'static str {
+    if cycles[0].applied {
+        "Each cycle audits a sample of its tasks and proposes thresholds, which take effect in the next cycle. A threshold's guarantee is for the cycle whose labels certified it, so while the world drifts the loop runs at least one cycle behind."
+    } else {
+        "Each cycle audits a sample of its tasks and proposes thresholds. They were not applied, so the starting policy stayed in force. To apply them, set `learn.apply = true`."
+    }
+}
+
+fn table(cycles: &[Cycle]) -> Sheet {
     let of_tier = |(tier, found): (Tier, &TierCycle)| {
         row![tier, format!("vs {}", exact_percent(found.alpha)), "if fixed"]
     };
@@ -30,7 +67,12 @@ pub(crate) fn table(cycles: &[Cycle]) -> Sheet {
             let stands = found.learned.threshold.score().is_none()
                 || before.is_some_and(|before| before.tiers[tier].verdict == "certified");
             row![
-                format!("{}{}", found.learned.threshold, if stands { "" } else { "*" }),
+                format!(
+                    "{}{}{}",
+                    found.learned.threshold,
+                    if stands { "" } else { "*" },
+                    if found.alarm { "!" } else { "" }
+                ),
                 percent(found.learned.error_rate),
                 percent(found.fixed.error_rate)
             ]
@@ -100,16 +142,16 @@ fn by_cycle(cycles: &[Cycle], label: &str, value: fn(&InForce) -> Option<f64>) -
     figure(Tier::ALL.iter().map(panel))
 }
 
-pub(crate) fn bundle(cycles: &[Cycle], recipe: &Recipe) -> Result<Bundle> {
+fn bundle(cycles: &[Cycle], recipe: &Recipe) -> Result<Bundle> {
     let mut bundle = Bundle::default();
     let body = html! {
         p.lead { (summary(cycles)) }
         (bundle.figure("error-rate", by_cycle(cycles, "True error rate", |found| found.error_rate), "Wrong among auto-approved, over all of a cycle's tasks, labelled or not. A cycle that approves nothing has no point."))
         (bundle.figure("threshold", by_cycle(cycles, "Threshold", |found| Some(found.threshold.score().map_or(1.0, Score::to_f64))), "The threshold in force. Reviewing everything is drawn as 1."))
         (bundle.figure("review-load", by_cycle(cycles, "Sent to review", |found| found.review_share), "The share of tasks that a human is asked to review."))
-        h2 { "In force" } (table(cycles))
+        h2 { "In force" } (table(cycles)) p.aside { (LEGEND) }
         h2 { "Proposed" } (proposals(cycles))
-        p.aside { "One task of each run is labelled, chosen before the gate. Thresholds are certified on those labels alone. The drift warning is the level that 1% of labelled right answers exceed, and never loosens. This certifies the mock, not the world." }
+        p.aside { "One task of each run is labelled, chosen before the gate. Thresholds are certified on those labels alone, and the monitor watches each threshold for as long as it stays in force (“The guarded ladder” and “The monitor” in docs/proofs.md). The drift warning is the level that 1% of labelled right answers exceed, and never loosens. The engines were simulated, so this holds for real ones only as far as the scenario describes them." }
         (reproduction(recipe))
     };
     bundle.add("report.html", page("Learning loop", &body));
@@ -126,6 +168,7 @@ pub(crate) fn bundle(cycles: &[Cycle], recipe: &Recipe) -> Result<Bundle> {
         .number("fixed_error_rate", |row| row.2.fixed.error_rate)
         .number("fixed_review_share", |row| row.2.fixed.review_share)
         .count("labels", |row| row.2.labels)
+        .switch("alarm", |row| Some(row.2.alarm))
         .text("verdict", |row| Some(row.2.verdict))
         .number("proposed", |row| row.2.proposed.score().map(Score::to_f64));
     bundle.add_table("cycles", &columns.finish())?;

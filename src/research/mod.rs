@@ -1,5 +1,5 @@
 //! The questions that follow a first calibration: sweeps,
 //! and the protocol's learning update as a loop.
 
-pub(crate) mod learn;
+pub mod learn;
 pub mod sweep;

@@ -37,7 +37,7 @@ pub use request::Wanted;
 pub use right::Right;
 pub use sample::{Sample, SampleColumn, no_score_error, sample};
 pub use scale::Scale;
-pub use scan::{read_values, scan, scan_past_faults};
+pub use scan::{has_column, read_values, scan, scan_past_faults};
 
 fn past_limit(cause: &str) -> crate::Error {
     crate::Error::new(cause).of_kind(crate::ErrorKind::Limit)

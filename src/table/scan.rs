@@ -181,3 +181,9 @@ impl<'a> Scan<'a> {
         rows.iter().map(row).collect()
     }
 }
+
+/// Whether the table's first rows have this column or path.
+pub fn has_column(input: &Input, name: &str) -> Result<bool> {
+    let batch = Scan::new(input, &[Wanted::optional(name)]).first()?;
+    Ok(!batch.is_empty() && batch.has(0))
+}

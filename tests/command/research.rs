@@ -67,3 +67,19 @@ fn under_drift_learning_returns_under_alpha_and_a_fixed_policy_does_not() {
     let advised = desk.json(0, "learn --decisions 100000 --set learn.cycles=2 --alpha 0.2")["cycles"][1]["tiers"]["ONE"].take();
     assert!(advised["learned"]["threshold"] == 0.93 && advised["proposed"] != 0.93);
 }
+
+#[test]
+fn learning_monitors_a_threshold_across_cycles_and_ends_with_a_certificate() {
+    let desk = Desk::new();
+    let small = "learn --set workload.steps_per_run=1 --set learn.cycles=3 --decisions 3000";
+    let alarms = |learned: serde_json::Value| {
+        items(&learned["cycles"])
+            .iter()
+            .map(|cycle| cycle["tiers"]["ONE"]["alarm"] == true)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(alarms(desk.json(0, &format!("{small} --alpha 0.01"))), [true; 3]);
+    assert_eq!(alarms(desk.json(0, &format!("{small} --alpha 0.3"))), [false; 3]);
+    desk.expect(0, "run --decisions 500 --ledger later.jsonl");
+    assert!(number(&desk.json(0, "monitor later.jsonl --certificate learning")["audits"]) > 100.0);
+}
