@@ -25,7 +25,7 @@ const DELTA: f64 = 0.05;
 const DRAWS: u64 = 200;
 /// Labels are given, and coverage is noted, this many at a time.
 const BATCH: usize = 25;
-const LABELS_MAX: usize = 2400;
+const LABELS_MAX: usize = 1200;
 const EVEN_LABELS: [usize; 15] =
     [50, 100, 150, 200, 300, 400, 600, 800, 1200, 1600, 2400, 3200, 4800, 6400, 9600];
 const WINOGRANDE_JUDGES: [&str; 5] = [
