@@ -48,6 +48,8 @@ impl Certificate {
         let choice = CutoffChoice { tier: tier.map(str::parse).transpose().map_err(raised)?, alpha };
         let running = Running::new();
         let (certificate, watch) = (self.0.clone(), running.watch.clone());
-        running.run(py, &Callbacks::default(), move || certificate.approves(&input.with_rows(rows), choice, &watch))
+        running.run(py, &Callbacks::default(), move || {
+            certificate.approves(&input.with_rows(rows), choice, &watch)
+        })
     }
 }

@@ -55,7 +55,9 @@ impl<T: Send + 'static> Running<T> {
         let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
         let pool = pool.map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
         let sender = self.sender.clone();
-        pool.spawn(move || drop(sender.send(Message::Done(std::panic::catch_unwind(std::panic::AssertUnwindSafe(job))))));
+        pool.spawn(move || {
+            drop(sender.send(Message::Done(std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)))))
+        });
         let outcome = self.attend(py, callbacks).or_else(|exception| {
             self.watch.cancel();
             while !matches!(self.next_message(py), Some(Message::Done(_))) {
@@ -66,7 +68,11 @@ impl<T: Send + 'static> Running<T> {
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(raised)
     }
 
-    fn attend(&self, py: Python<'_>, callbacks: &Callbacks<'_>) -> PyResult<std::thread::Result<dvasim::Result<T>>> {
+    fn attend(
+        &self,
+        py: Python<'_>,
+        callbacks: &Callbacks<'_>,
+    ) -> PyResult<std::thread::Result<dvasim::Result<T>>> {
         loop {
             py.check_signals()?;
             match (self.next_message(py), callbacks) {
@@ -138,7 +144,11 @@ impl Finished {
             json: result.to_json_text(),
             text: result.text(),
             warnings: result.warnings(),
-            inputs: result.inputs().into_iter().map(|path| std::path::absolute(&path).unwrap_or(path)).collect(),
+            inputs: result
+                .inputs()
+                .into_iter()
+                .map(|path| std::path::absolute(&path).unwrap_or(path))
+                .collect(),
             out,
             result: Mutex::new(result),
         })
@@ -160,12 +170,22 @@ pub fn call<'py>(
     if labeller.is_some() {
         caller.labeller = Some(Arc::new(running.labeller()));
     }
-    let finished = running.run(py, &Callbacks { progress, labeller }, || cli::call(words, caller).map(Finished::of))?;
-    finished.ok_or_else(|| InvalidInputError::new_err("with these options the job only prints, so it has no result to return"))
+    let finished =
+        running.run(py, &Callbacks { progress, labeller }, || cli::call(words, caller).map(Finished::of))?;
+    finished.ok_or_else(|| {
+        InvalidInputError::new_err("with these options the job only prints, so it has no result to return")
+    })
 }
 
 /// Writes a report's files to a folder, through the guard that the command uses.
 #[pyfunction]
-pub fn save(py: Python<'_>, job: &str, folder: PathBuf, files: ReportFiles, inputs: Vec<PathBuf>, force: bool) -> PyResult<()> {
+pub fn save(
+    py: Python<'_>,
+    job: &str,
+    folder: PathBuf,
+    files: ReportFiles,
+    inputs: Vec<PathBuf>,
+    force: bool,
+) -> PyResult<()> {
     py.detach(|| Guard::new(force).reading(inputs).write_report(job, &folder, &files)).map_err(raised)
 }

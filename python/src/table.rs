@@ -53,8 +53,9 @@ fn read_stream(capsule: &Bound<'_, PyCapsule>) -> PyResult<(Vec<String>, Batches
     let pointer = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<ArrowArrayStream>();
     // SAFETY: by the Arrow PyCapsule interface, a capsule of this name holds a valid stream, which its
     // consumer may move out if it leaves a released one behind.
-    let mut reader = unsafe { ArrowArrayStreamReader::try_new(Box::new(pointer.replace(ArrowArrayStream::empty()))) }
-        .map_err(unreadable)?;
+    let mut reader =
+        unsafe { ArrowArrayStreamReader::try_new(Box::new(pointer.replace(ArrowArrayStream::empty()))) }
+            .map_err(unreadable)?;
     let ArrowDataType::Struct(fields) = reader.field().dtype() else {
         return Err(PyTypeError::new_err("this is one column, and a table is needed"));
     };
@@ -71,7 +72,9 @@ fn read_stream(capsule: &Bound<'_, PyCapsule>) -> PyResult<(Vec<String>, Batches
 impl Column {
     fn to_array(&self) -> PyResult<Box<dyn Array>> {
         let (kind, bytes) = match self {
-            Self::Text(cells) => return Ok(cells.iter().map(Option::as_deref).collect::<Utf8Array<i64>>().boxed()),
+            Self::Text(cells) => {
+                return Ok(cells.iter().map(Option::as_deref).collect::<Utf8Array<i64>>().boxed());
+            }
             Self::Packed(kind, bytes) => (kind, bytes),
         };
         Ok(match kind.as_str() {
@@ -84,7 +87,10 @@ impl Column {
     }
 }
 
-fn unpacked<T: NativeType, const SIZE: usize>(bytes: &[u8], value: impl Fn([u8; SIZE]) -> T) -> Box<dyn Array> {
+fn unpacked<T: NativeType, const SIZE: usize>(
+    bytes: &[u8],
+    value: impl Fn([u8; SIZE]) -> T,
+) -> Box<dyn Array> {
     PrimitiveArray::from_vec(bytes.as_chunks().0.iter().copied().map(value).collect()).boxed()
 }
 

@@ -4,6 +4,7 @@ use super::Scale;
 use crate::error::{Error, Result};
 use serde_json::Value;
 use std::borrow::Cow;
+use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
 const BLANKS: [&str; 8] = ["", "na", "n/a", "#n/a", "<na>", "null", "\\n", "none"];
@@ -30,7 +31,15 @@ pub(super) enum Cell<'a> {
 ///
 /// Space around an id is ignored, and `7.0` is `7`, as pandas writes whole numbers in a column with gaps.
 pub fn id_hash(id: &str) -> u64 {
-    xxh3_64(without_zero_fraction(id.trim()).as_bytes())
+    match without_zero_fraction(id.trim()) {
+        id if id.is_ascii() => xxh3_64(id.as_bytes()),
+        id => xxh3_64(id.nfc().collect::<String>().as_bytes()),
+    }
+}
+
+/// What a name is, whatever its letter case and however its accents are encoded.
+pub(super) fn folded(name: &str) -> String {
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.nfkc().collect::<String>().to_lowercase() }
 }
 
 pub(super) fn without_zero_fraction(text: &str) -> &str {
@@ -244,6 +253,7 @@ mod tests {
         for cell in [Cell::Integer(70), Cell::Number(70.0), Cell::Text(b"70"), Cell::Text(b" 70.0")] {
             assert_eq!(cell.id().unwrap(), Some(id_hash("70")));
         }
+        assert_eq!(id_hash("caf\u{e9}"), id_hash("cafe\u{301}"));
         assert_ne!(id_hash("v1.0"), id_hash("v1"));
         assert_eq!(id_hash(""), 0x2d06_8005_38d3_94c2);
     }

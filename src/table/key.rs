@@ -1,5 +1,6 @@
 //! A column of names, such as groups or clusters.
 
+use super::cell::folded;
 use hashbrown::HashMap;
 
 /// A column of names, with each row's index into them.
@@ -36,7 +37,7 @@ impl KeyBuilder {
 
     pub fn finish(mut self) -> Key {
         let mut spellings: Vec<_> =
-            self.indexes.into_iter().map(|(name, index)| (name.to_lowercase(), name, index)).collect();
+            self.indexes.into_iter().map(|(name, index)| (folded(&name), name, index)).collect();
         spellings.sort_unstable();
         let (mut names, mut renumbered, mut last) = (Vec::new(), vec![0; spellings.len()], None);
         for (lower, name, index) in spellings {

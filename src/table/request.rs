@@ -1,6 +1,7 @@
 //! Which columns a reader is asked for, and how they are found among those that a table has.
 
 use super::batch::{Batch, Column, Slot};
+use super::cell::folded;
 use super::formats::json;
 use super::path::Path;
 use crate::error::{Error, Result};
@@ -89,7 +90,7 @@ impl Wanted {
 
 pub(super) fn is_same_name(a: &str, b: &str) -> bool {
     let (a, b) = (a.trim(), b.trim());
-    a.eq_ignore_ascii_case(b) || !a.is_ascii() && a.to_lowercase() == b.to_lowercase()
+    a.eq_ignore_ascii_case(b) || !(a.is_ascii() && b.is_ascii()) && folded(a) == folded(b)
 }
 
 /// The column of this name. Rows of JSON may each spell it their own way, so it is settled row by row.

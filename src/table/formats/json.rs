@@ -38,6 +38,13 @@ impl Layout {
                     !rest.trim_ascii().is_empty() && serde_json::from_str::<IgnoredAny>(&line).is_ok();
                 Some(if is_lines { Self::Lines } else { Self::Documents })
             }
+            // JSON under a comment or a Markdown fence should be refused as JSON, and not as CSV.
+            (b'/' | b'`' | b'#', _) => {
+                let mut lines = head.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+                let first = lines.find(|line| !matches!(line.first(), None | Some(b'/' | b'`' | b'#')))?;
+                (first == b"[" || first.starts_with(b"[{") || first.starts_with(b"{"))
+                    .then_some(Self::Documents)
+            }
             _ => None,
         }
     }
