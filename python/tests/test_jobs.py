@@ -119,17 +119,21 @@ def test_an_error_has_the_commands_message(command: Callable[[str], Any]) -> Non
 
 def test_a_long_job_reports_progress_lets_python_run_and_stops_on_ctrl_c() -> None:
     has_progress = threading.Event()
+    deadline = time.monotonic() + 30
 
     def note(done: int, total: int | None) -> None:
+        assert time.monotonic() < deadline, "the job was not stopped"
         if done > 0 and total == 10**12:
             has_progress.set()
 
     def interrupt() -> None:
-        has_progress.wait(60)
+        has_progress.wait()
         # This thread gets so far only if the job has let go of the GIL.
         time.sleep(0.1)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell starts background jobs with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         dvasim.run(decisions=10**12, progress=note)

@@ -47,6 +47,21 @@ pub(super) fn without_zero_fraction(text: &str) -> &str {
     text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
 }
 
+/// Whether a text stands for nothing, as `N/A`, `null`, `nan` and `-` do.
+pub fn is_blank(text: &str) -> bool {
+    is_among(text.trim(), &BLANKS) || is_among(text.trim(), &BLANK_NAMES)
+}
+
+/// A text as a table's score on this scale, in the judge's own units, or `None` for a blank.
+pub fn parse_score(text: &str, scale: Scale) -> Result<Option<f64>> {
+    Ok(Some(Cell::Text(text.as_bytes()).score(scale)?).filter(|score| !score.is_nan()))
+}
+
+/// A text as a table's label: 1 or 0, true or false, yes or no and the like. Anything else is `None`.
+pub fn parse_yes_or_no(text: &str) -> Option<bool> {
+    super::right::label(Cell::Text(text.as_bytes()), None).ok().flatten()
+}
+
 fn is_among(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
@@ -201,7 +216,7 @@ impl<'a> Cell<'a> {
     /// The name of a cluster, which may not be blank.
     pub fn cluster(self) -> Result<Cow<'a, str>> {
         match self.name()? {
-            name if is_among(&name, &BLANKS) || is_among(&name, &BLANK_NAMES) => {
+            name if is_blank(&name) => {
                 let spelled = if name.is_empty() { String::new() } else { format!(" (`{name}`)") };
                 let cause = format!(
                     "the row has a blank cluster{spelled}, so we cannot tell which rows it goes with"

@@ -3,33 +3,35 @@
 use super::columns::in_backticks;
 use super::ids::first_repeat;
 use super::long::JUDGES_MAX;
-use super::piece::{NO_ID, Piece, Plan, USUAL_IDS, USUAL_LABELS, blank_id, joint_id};
+use super::parsed::{ColumnPlan, NO_ID, ParsedRows, USUAL_IDS, USUAL_LABELS, blank_id, joint_id};
 use super::request::is_same_name;
 use super::scan::PickedRow;
 use super::{Batch, Input, Key, Need, Wanted, sample};
 use crate::error::{Error, InFile, Result};
 use crate::job::Watch;
+use std::collections::BTreeMap;
 
 /// Scores are held in memory, at eight bytes each.
 const SCORES_MAX: usize = 200_000_000;
 
 /// One reading of a table.
-pub(super) struct Reading<'a> {
+pub(super) struct TableReading<'a> {
     pub input: &'a Input,
-    pub plan: &'a Plan<'a>,
+    pub plan: &'a ColumnPlan<'a>,
     pub watch: &'a Watch,
 }
 
-impl Reading<'_> {
+impl TableReading<'_> {
     /// Every row, and the SHA-256 of the stored bytes. `visit` sees each batch, in order.
-    pub fn gather(&self, mut visit: impl FnMut(&Batch) + Send) -> Result<(Piece, Option<String>)> {
+    pub fn gather(&self, mut visit: impl FnMut(&Batch) + Send) -> Result<(ParsedRows, Option<String>)> {
         if self.plan.columns.scores.len() > JUDGES_MAX {
             return Err(super::past_limit("there are more score columns than the limit of 100"));
         }
-        let mut all = Piece::default();
-        let append = |(piece, batch): (Piece, Batch)| {
+        let (mut all, mut has_truth) = (ParsedRows::default(), BTreeMap::new());
+        let append = |(parsed, batch): (ParsedRows, Batch)| {
             visit(&batch);
-            all.append(piece).in_file(batch.file())?;
+            *has_truth.entry(batch.file.clone()).or_insert(false) |= !parsed.truth_names.is_empty();
+            all.append(parsed).in_file(batch.file())?;
             if all.rows * all.scores.len() > SCORES_MAX {
                 let error = super::past_limit("the table has more scores than the limit of 200 million");
                 return Err(error.fix("take a random sample of its rows").in_file(self.input.name()));
@@ -48,13 +50,24 @@ impl Reading<'_> {
                 None => error,
             });
         }
+        if let Some((file, _)) = has_truth.into_iter().find(|(_, has_truth)| !has_truth)
+            && !all.truth_names.is_empty()
+            && self.plan.columns.truth.need == Need::Required
+        {
+            let names = in_backticks(&all.truth_names);
+            return Err(Error::new(format!(
+                "this file lacks the truth column {names}, which the others have"
+            ))
+            .fix("give the column the same name in every file, and leave it empty where there are no labels")
+            .in_file(&*file));
+        }
         if self.plan.id_need == Need::Required {
             self.require_ids(&all)?;
         }
         Ok((all, sha256?))
     }
 
-    fn require_ids(&self, rows: &Piece) -> Result<()> {
+    fn require_ids(&self, rows: &ParsedRows) -> Result<()> {
         if rows.id_names.is_empty() {
             return Err(self.lacks(
                 USUAL_IDS[0],
@@ -67,7 +80,7 @@ impl Reading<'_> {
         }
     }
 
-    pub fn require_truth(&self, rows: &Piece) -> Result<()> {
+    pub fn require_truth(&self, rows: &ParsedRows) -> Result<()> {
         if rows.truth_names.is_empty() && self.plan.columns.truth.need == Need::Required {
             return Err(self.lacks(
                 USUAL_LABELS[0],
@@ -82,7 +95,7 @@ impl Reading<'_> {
     }
 
     /// Refuses rows that share an id, unless they are in one of these clusters.
-    pub fn refuse_repeats(&self, rows: &Piece, cluster: Option<&Key>, fix: &str) -> Result<()> {
+    pub fn refuse_repeats(&self, rows: &ParsedRows, cluster: Option<&Key>, fix: &str) -> Result<()> {
         let Some(repeat) = first_repeat(&rows.ids, cluster) else { return Ok(()) };
         let [first, second] = &self.plan.scan(self.input).pick(&repeat.rows, self.watch)?[..] else {
             unreachable!("two rows were asked for");

@@ -1,7 +1,7 @@
 //! Rows that repeat are not independent, and would be counted as more evidence than they are.
 
 use super::Key;
-use super::piece::NO_ID;
+use super::parsed::NO_ID;
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 

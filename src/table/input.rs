@@ -5,7 +5,6 @@ use super::formats::arrow::Arrays;
 use crate::error::{Error, InFile, Result};
 use crate::files;
 use sha2::{Digest, Sha256};
-use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
 use std::io::{Cursor, Read, Seek};
@@ -16,14 +15,18 @@ use std::sync::{Arc, OnceLock};
 pub(super) const WHOLE_BYTES_MAX: u64 = 1 << 30;
 
 /// A table that can be read any number of times. Its format is recognised from its content.
+///
+/// The decoders of Parquet and workbooks can panic on a damaged file, which is reported as an error. So that
+/// such a panic is not printed too, the first use of them wraps the process's panic hook. Every other panic
+/// reaches that hook as before.
 #[derive(Clone)]
 pub struct Input {
-    origins: Vec<Origin>,
+    origins: Vec<GivenAs>,
     pub(super) rows: Option<String>,
 }
 
 #[derive(Clone)]
-enum Origin {
+enum GivenAs {
     /// A pipe gives its bytes only once, so they are kept.
     Path(PathBuf, Arc<OnceLock<Result<SharedBytes>>>),
     Memory(Part),
@@ -33,20 +36,20 @@ enum Origin {
 #[derive(Clone)]
 pub(super) struct Part {
     pub name: String,
-    pub content: Content,
+    pub content: PartContent,
     /// Columns that folder names such as `day=2026-01-31` give to every row.
     pub partitions: Vec<(String, String)>,
 }
 
 #[derive(Clone)]
-pub(super) enum Content {
-    Stored(Stored),
+pub(super) enum PartContent {
+    Stored(StoredBytes),
     #[cfg(feature = "cli")]
     Arrays(Arc<Arrays>),
 }
 
 #[derive(Clone)]
-pub(super) enum Stored {
+pub(super) enum StoredBytes {
     File(PathBuf),
     Bytes(SharedBytes),
 }
@@ -71,19 +74,22 @@ impl Input {
 
     /// The rows of several files or folders, one after another.
     pub fn paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let origins = paths.into_iter().map(|path| Origin::Path(path.as_ref().into(), Arc::default()));
+        let origins = paths.into_iter().map(|path| GivenAs::Path(path.as_ref().into(), Arc::default()));
         Self { origins: origins.collect(), rows: None }
     }
 
     /// What a file would hold. Messages call it `name`.
     pub fn bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self::memory(name.into(), Content::Stored(Stored::Bytes(SharedBytes(Arc::new(bytes.into())))))
+        Self::memory(
+            name.into(),
+            PartContent::Stored(StoredBytes::Bytes(SharedBytes(Arc::new(bytes.into())))),
+        )
     }
 
     /// A polars frame. Messages call it `name`.
     #[cfg(feature = "cli")]
     pub fn frame(name: impl Into<String>, frame: &polars::prelude::DataFrame) -> Self {
-        Self::memory(name.into(), Content::Arrays(Arc::new(Arrays::of_frame(frame))))
+        Self::memory(name.into(), PartContent::Arrays(Arc::new(Arrays::of_frame(frame))))
     }
 
     /// Arrow record batches, each with one array for each of `columns`. Messages call it `name`.
@@ -95,11 +101,11 @@ impl Input {
     ) -> Result<Self> {
         let name = name.into();
         let arrays = Arrays::new(columns, batches).in_file(&name)?;
-        Ok(Self::memory(name, Content::Arrays(Arc::new(arrays))))
+        Ok(Self::memory(name, PartContent::Arrays(Arc::new(arrays))))
     }
 
-    fn memory(name: String, content: Content) -> Self {
-        Self { origins: vec![Origin::Memory(Part { name, content, partitions: Vec::new() })], rows: None }
+    fn memory(name: String, content: PartContent) -> Self {
+        Self { origins: vec![GivenAs::Memory(Part { name, content, partitions: Vec::new() })], rows: None }
     }
 
     /// The rows of several inputs, one after another.
@@ -114,9 +120,9 @@ impl Input {
 
     /// What messages and reports call this table.
     pub fn name(&self) -> String {
-        let name = |origin: &Origin| match origin {
-            Origin::Path(path, _) => path.display().to_string(),
-            Origin::Memory(part) => part.name.clone(),
+        let name = |origin: &GivenAs| match origin {
+            GivenAs::Path(path, _) => path.display().to_string(),
+            GivenAs::Memory(part) => part.name.clone(),
         };
         match &self.origins[..] {
             [first, others @ ..] if others.len() > 2 => format!("{} and {} more", name(first), others.len()),
@@ -129,8 +135,8 @@ impl Input {
         let mut files = Vec::new();
         for origin in &self.origins {
             match origin {
-                Origin::Path(path, _) if path.is_dir() => files.extend(parts_in(path).unwrap_or_default()),
-                Origin::Path(path, _) if path != "-" => files.push(path.clone()),
+                GivenAs::Path(path, _) if path.is_dir() => files.extend(parts_in(path).unwrap_or_default()),
+                GivenAs::Path(path, _) if path != "-" => files.push(path.clone()),
                 _ => {}
             }
         }
@@ -139,48 +145,47 @@ impl Input {
 
     /// Whether any of it was given as a frame or as bytes.
     pub fn is_in_memory(&self) -> bool {
-        self.origins.iter().any(|origin| matches!(origin, Origin::Memory(_)))
+        self.origins.iter().any(|origin| matches!(origin, GivenAs::Memory(_)))
     }
 
     pub(super) fn only(&self, part: &Part) -> Self {
-        Self { origins: vec![Origin::Memory(part.clone())], rows: self.rows.clone() }
+        Self { origins: vec![GivenAs::Memory(part.clone())], rows: self.rows.clone() }
     }
 
     pub(super) fn parts(&self) -> Result<Vec<Part>> {
         let mut parts = Vec::new();
         for origin in &self.origins {
             match origin {
-                Origin::Memory(part) => parts.push(part.clone()),
-                Origin::Path(path, _) if path.is_dir() => {
+                GivenAs::Memory(part) => parts.push(part.clone()),
+                GivenAs::Path(path, _) if path.is_dir() => {
                     for file in parts_in(path)? {
                         let partitions = partitions(file.strip_prefix(path).unwrap_or(&file));
-                        parts.push(Part { partitions, ..Part::stored(&file, Stored::File(file.clone())) });
+                        parts.push(Part {
+                            partitions,
+                            ..Part::stored(&file, StoredBytes::File(file.clone()))
+                        });
                     }
                 }
-                Origin::Path(path, _) if path != "-" && path.is_file() => {
-                    parts.push(Part::stored(path, Stored::File(path.clone())));
+                GivenAs::Path(path, _) if path != "-" && path.is_file() => {
+                    parts.push(Part::stored(path, StoredBytes::File(path.clone())));
                 }
-                Origin::Path(path, kept) => {
+                GivenAs::Path(path, kept) => {
                     let bytes = kept.get_or_init(|| drain(path)).clone().in_file(path)?;
-                    parts.push(Part::stored(path, Stored::Bytes(bytes)));
+                    parts.push(Part::stored(path, StoredBytes::Bytes(bytes)));
                 }
             }
         }
-        refuse_repeats(&parts)?;
         Ok(parts)
     }
 
     /// The SHA-256 of the stored bytes, file after file. A frame has none.
     pub(super) fn sha256(&self) -> Result<Option<String>> {
-        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 17]);
+        let mut hasher = Sha256::new();
         for part in self.parts()? {
-            let mut reader = match &part.content {
-                Content::Stored(stored) => stored.open().in_file(&part.name)?,
+            match &part.content {
+                PartContent::Stored(stored) => stored.feed(&mut hasher).in_file(&part.name)?,
                 #[cfg(feature = "cli")]
-                Content::Arrays(_) => return Ok(None),
-            };
-            while let length @ 1.. = reader.read(&mut buffer).in_file(&part.name)? {
-                hasher.update(&buffer[..length]);
+                PartContent::Arrays(_) => return Ok(None),
             }
         }
         Ok(Some(const_hex::encode(hasher.finalize())))
@@ -194,12 +199,24 @@ impl fmt::Debug for Input {
 }
 
 impl Part {
-    fn stored(path: &Path, stored: Stored) -> Self {
-        Self { name: path.display().to_string(), content: Content::Stored(stored), partitions: Vec::new() }
+    fn stored(path: &Path, stored: StoredBytes) -> Self {
+        Self {
+            name: path.display().to_string(),
+            content: PartContent::Stored(stored),
+            partitions: Vec::new(),
+        }
     }
 }
 
-impl Stored {
+impl StoredBytes {
+    pub fn feed(&self, hasher: &mut Sha256) -> Result<()> {
+        let (mut reader, mut buffer) = (self.open()?, vec![0; 1 << 17]);
+        while let length @ 1.. = reader.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+        }
+        Ok(())
+    }
+
     pub fn open(&self) -> Result<Box<dyn Seekable>> {
         Ok(match self {
             Self::File(path) => Box::new(File::open(path)?),
@@ -256,16 +273,4 @@ fn partitions(file: &Path) -> Vec<(String, String)> {
         Some((name.into(), if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value }.into()))
     };
     folders.filter_map(pair).collect()
-}
-
-fn refuse_repeats(parts: &[Part]) -> Result<()> {
-    let mut seen = HashSet::new();
-    for part in parts {
-        if let Content::Stored(Stored::File(path)) = &part.content
-            && !seen.insert(path.canonicalize().in_file(path)?)
-        {
-            return Err(Error::new("the file is given twice, so its rows would count twice").in_file(path));
-        }
-    }
-    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Truth in a table of its own, to be joined by id.
 
-use super::gather::Reading;
-use super::piece::Plan;
+use super::gather::TableReading;
+use super::parsed::ColumnPlan;
 use super::{Columns, Id, Input, Need, Place, Truth, UsedColumns, id_hash};
 use crate::error::Result;
 use crate::job::Watch;
@@ -28,7 +28,7 @@ impl Labels {
             id: Id { columns: truth.file_id.clone(), need: Need::Required },
             ..Columns::default()
         };
-        let reading = Reading { input, plan: &Plan::new(&columns, likely_id)?, watch };
+        let reading = TableReading { input, plan: &ColumnPlan::new(&columns, likely_id)?, watch };
         let mut places = Vec::new();
         let (all, sha256) = reading.gather(|batch| places.extend_from_slice(&batch.places))?;
         reading.require_truth(&all)?;

@@ -1,6 +1,6 @@
 //! Turns a long table, with one row for each item and judge, into one row an item.
 
-use super::piece::Piece;
+use super::parsed::ParsedRows;
 use super::request::is_same_name;
 use super::right::majority;
 use super::{Columns, Key, Need};
@@ -44,7 +44,7 @@ impl Items {
     /// Leaves one row an item in `rows` and `keys`, and returns the judge of each score column.
     pub fn widen(
         &self,
-        rows: &mut Piece,
+        rows: &mut ParsedRows,
         keys: [Option<&mut Key>; 2],
         columns: &Columns,
     ) -> Result<Vec<String>, Unfit> {

@@ -7,6 +7,7 @@
 mod batch;
 mod cell;
 mod columns;
+mod copies;
 mod formats;
 mod gather;
 mod ids;
@@ -14,8 +15,8 @@ mod input;
 mod key;
 mod labels;
 mod long;
+mod parsed;
 mod path;
-mod piece;
 mod read;
 mod request;
 mod right;
@@ -26,7 +27,7 @@ mod scan;
 mod tests;
 
 pub use batch::{Batch, Place};
-pub use cell::id_hash;
+pub use cell::{id_hash, is_blank, parse_score, parse_yes_or_no};
 pub use columns::{Columns, Id, Long, Need, Truth, UsedColumns};
 pub use input::Input;
 pub use key::Key;

@@ -9,12 +9,12 @@ use std::borrow::Cow;
 /// A path, split into its leading names and the rest. The names are followed in the text as it stands,
 /// so only what is left of a row has to be built in memory.
 #[derive(Clone)]
-pub(super) struct Path {
+pub(super) struct SplitPath {
     pub names: Vec<String>,
     pub rest: Option<JsonPath>,
 }
 
-impl Path {
+impl SplitPath {
     /// The leading `$.` may be left out.
     pub fn parse(text: &str) -> Result<Self> {
         let whole = match text.strip_prefix('$') {
@@ -62,14 +62,14 @@ impl Path {
 #[derive(Clone)]
 pub struct Selector {
     name: String,
-    path: Path,
+    path: SplitPath,
 }
 
 impl Selector {
     /// Reads a key, or a path whose leading `$.` may be left out.
     pub fn parse(name: &str) -> Result<Self> {
-        let path = match Path::parse(name) {
-            Err(_) if !name.starts_with('$') => Path { names: vec![name.into()], rest: None },
+        let path = match SplitPath::parse(name) {
+            Err(_) if !name.starts_with('$') => SplitPath { names: vec![name.into()], rest: None },
             path => path?,
         };
         Ok(Self { name: name.into(), path })

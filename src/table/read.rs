@@ -1,8 +1,9 @@
 //! A table of scores, with what is known of each row's truth.
 
-use super::gather::{Reading, id_of};
+use super::copies::times_copied;
+use super::gather::{TableReading, id_of};
 use super::long::{Items, Unfit};
-use super::piece::{NO_ID, Piece, Plan};
+use super::parsed::{ColumnPlan, NO_ID, ParsedRows};
 use super::scan::Scan;
 use super::{Columns, Input, Key, Labels, Need, Scale, UsedColumns, Wanted};
 use crate::error::{Error, Result};
@@ -59,8 +60,8 @@ pub struct TextRows {
 impl Table {
     /// Reads these columns. It is an error if a row could be lost, misread or counted twice.
     pub fn read(input: &Input, columns: &Columns, watch: &Watch) -> Result<Self> {
-        let plan = Plan::new(columns, &[])?;
-        let reading = Reading { input, plan: &plan, watch };
+        let plan = ColumnPlan::new(columns, &[])?;
+        let reading = TableReading { input, plan: &plan, watch };
         let (mut rows, sha256) = reading.gather(|_| {})?;
         let mut table = Self {
             score_names: columns.scores.clone(),
@@ -100,12 +101,15 @@ impl Table {
             rows.ties = labels.ties;
             table.join(labels, input)?;
         }
+        if table.ids.is_none() && table.cluster.is_none() && plan.id_need == Need::Optional {
+            table.refuse_copies(input)?;
+        }
         table.note_labels(rows.ties);
         table.sha256 = sha256.unwrap_or_else(|| table.digest(true));
         Ok(table)
     }
 
-    fn widen(&mut self, rows: &mut Piece, reading: &Reading) -> Result<()> {
+    fn widen(&mut self, rows: &mut ParsedRows, reading: &TableReading) -> Result<()> {
         let items = Items::new(&rows.ids, take(&mut rows.judge).finish());
         let widened = items.widen(rows, [self.group.as_mut(), self.cluster.as_mut()], reading.plan.columns);
         self.score_names = widened.map_err(|unfit| match unfit {
@@ -137,6 +141,16 @@ impl Table {
         let UsedColumns { labels, labels_file, labels_sha256, .. } = labels.used;
         self.used = UsedColumns { labels, labels_file, labels_sha256, ..take(&mut self.used) };
         Ok(())
+    }
+
+    fn refuse_copies(&self, input: &Input) -> Result<()> {
+        let Some(times) = times_copied(self) else { return Ok(()) };
+        let cause = format!(
+            "the table holds its rows {times} times over, and copies would count as more evidence than they are"
+        );
+        Err(Error::new(cause)
+            .fix("remove the copies or, if these are different cases after all, give --no-id")
+            .in_file(input.name()))
     }
 
     fn note_labels(&mut self, ties: usize) {

@@ -3,7 +3,7 @@
 use super::batch::{Batch, Column, Slot};
 use super::cell::folded;
 use super::formats::json;
-use super::path::Path;
+use super::path::SplitPath;
 use crate::error::{Error, Result};
 
 /// The name under which JSON offers a whole row, for a path that starts with no key.
@@ -15,7 +15,7 @@ pub struct Wanted {
     pub(super) name: String,
     presence: Presence,
     /// The column that the path starts in, and the path from there.
-    path: Option<(String, Path)>,
+    path: Option<(String, SplitPath)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +42,7 @@ impl Wanted {
     }
 
     fn new(name: String, presence: Presence) -> Self {
-        let path = Path::parse(&name).ok().filter(|_| name.contains(['$', '.', '['])).map(|mut path| {
+        let path = SplitPath::parse(&name).ok().filter(|_| name.contains(['$', '.', '['])).map(|mut path| {
             let root = if path.names.is_empty() { WHOLE_ROW.into() } else { path.names.remove(0) };
             (root, path)
         });
@@ -60,7 +60,7 @@ impl Wanted {
 
     /// The error for a table that lacks this column.
     pub(super) fn missing<'a>(&self, known: impl IntoIterator<Item = &'a String>) -> Error {
-        match Path::parse(&self.name) {
+        match SplitPath::parse(&self.name) {
             Err(error) if self.name.starts_with('$') => error,
             _ => Error::unknown("column", &self.name, known.into_iter().take(40)),
         }
@@ -113,7 +113,7 @@ fn named(batch: &Batch, name: &str, exact_wins: bool) -> Result<Column> {
     }
 }
 
-fn follow(path: &Path, root: Slot, text: &mut Vec<u8>) -> Result<Slot> {
+fn follow(path: &SplitPath, root: Slot, text: &mut Vec<u8>) -> Result<Slot> {
     if !matches!(root, Slot::Text(..)) || path.names.is_empty() && path.rest.is_none() {
         return Ok(root);
     }
@@ -127,7 +127,7 @@ fn follow(path: &Path, root: Slot, text: &mut Vec<u8>) -> Result<Slot> {
 }
 
 /// What is asked of one file.
-pub(super) struct Request {
+pub(super) struct ColumnRequest {
     pub wanted: Vec<Wanted>,
     /// Whether every column of the file follows the wanted ones.
     pub everything: bool,
@@ -137,7 +137,7 @@ pub(super) struct Request {
     pub constants: Vec<(String, String)>,
 }
 
-impl Request {
+impl ColumnRequest {
     /// Whether a reader has to deliver this column.
     pub fn takes(&self, column: &str) -> bool {
         self.everything && column != WHOLE_ROW || self.names(column)

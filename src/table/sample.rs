@@ -3,8 +3,8 @@
 use super::batch::Batch;
 use super::cell::Cell;
 use super::formats::json;
+use super::parsed::{USUAL_IDS, USUAL_LABELS};
 use super::path::{quoted, step};
-use super::piece::{USUAL_IDS, USUAL_LABELS};
 use super::request::is_same_name;
 use super::scan::Scan;
 use super::{Input, Scale, Wanted};

@@ -1,9 +1,9 @@
 //! Reads a table of any format in batches, on all threads and in flat memory.
 
 use super::batch::{Batch, Place};
-use super::formats::{self, Tasks};
+use super::formats::{self, BatchTasks};
 use super::input::{Input, Part};
-use super::request::{Request, Wanted};
+use super::request::{ColumnRequest, Wanted};
 use crate::error::{Error, InFile, Result};
 use crate::job::Watch;
 use crate::parallel::map_in_order;
@@ -101,7 +101,7 @@ impl<'a> Scan<'a> {
         let tasks = parts.iter().enumerate().flat_map(tasks_of);
         // For each part that has rows, which of the wanted columns they have. JSON has no header to say so.
         let mut found: Vec<Vec<bool>> = vec![Vec::new(); parts.len()];
-        let mut rows = 0;
+        let (mut rows, mut rows_of) = (0, vec![0; parts.len()]);
         map_in_order(
             tasks,
             |(part, index, task)| {
@@ -122,6 +122,7 @@ impl<'a> Scan<'a> {
             |done| {
                 let Some((part, length, has, result)) = done else { return Ok(()) };
                 rows += length;
+                rows_of[part] += length;
                 if rows > ROWS_MAX {
                     return Err(too_many_rows().in_file(self.input.name()));
                 }
@@ -130,6 +131,9 @@ impl<'a> Scan<'a> {
                 sink(result)
             },
         )?;
+        let with_rows: Vec<_> =
+            parts.iter().zip(&rows_of).filter(|(_, rows)| **rows > 0).map(|(part, _)| part).collect();
+        super::copies::refuse_twins(&with_rows)?;
         parts.iter().zip(found).find_map(|(part, found)| self.missing(part, &found)).map_or(Ok(()), Err)
     }
 
@@ -141,10 +145,10 @@ impl<'a> Scan<'a> {
     }
 
     /// The work of reading one part, in pieces that each give a batch of the wanted columns.
-    fn tasks(&self, part: &Part) -> Tasks {
+    fn tasks(&self, part: &Part) -> BatchTasks {
         let Self { everything, keeps_faults, .. } = *self;
         let (wanted, constants) = (self.wanted.to_vec(), part.partitions.clone());
-        let request = Arc::new(Request { wanted, everything, keeps_faults, constants });
+        let request = Arc::new(ColumnRequest { wanted, everything, keeps_faults, constants });
         let file: Arc<str> = part.name.as_str().into();
         let tasks = formats::open(&part.content, self.input.rows.as_deref(), &request)
             .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))));

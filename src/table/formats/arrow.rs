@@ -1,9 +1,9 @@
 //! Arrow arrays, from a frame in memory or from Parquet, read by their types.
 
-use super::{Tasks, task};
+use super::{BatchTasks, task};
 use crate::error::{Error, Result};
 use crate::table::batch::{Batch, Column, Place, Slot};
-use crate::table::request::Request;
+use crate::table::request::ColumnRequest;
 use itertools::Itertools;
 use polars::prelude::{CompatLevel, DataFrame};
 use polars_arrow::array::*;
@@ -37,7 +37,7 @@ impl Arrays {
         Self { names, batches: vec![frame.rechunk_to_arrow(CompatLevel::newest())] }
     }
 
-    pub(super) fn tasks(&self, request: &Request) -> Result<Tasks> {
+    pub(super) fn tasks(&self, request: &ColumnRequest) -> Result<BatchTasks> {
         request.fit(&self.names)?;
         let taken = self.names.iter().positions(|name| request.takes(name)).collect_vec();
         let names = taken.iter().map(|column| self.names[*column].clone()).collect_vec();
@@ -57,7 +57,12 @@ impl Arrays {
 }
 
 /// Cuts arrays of `rows` values into batches. `first_row` rows of the table come before them.
-pub(super) fn tasks(names: &[String], arrays: Vec<Box<dyn Array>>, first_row: usize, rows: usize) -> Tasks {
+pub(super) fn tasks(
+    names: &[String],
+    arrays: Vec<Box<dyn Array>>,
+    first_row: usize,
+    rows: usize,
+) -> BatchTasks {
     let names = names.to_vec();
     Box::new((0..rows).step_by(BATCH_ROWS).map(move |start| {
         let length = BATCH_ROWS.min(rows - start);

@@ -2,18 +2,19 @@
 
 use super::header::{self, HEADER_WITHIN_ROWS, Top};
 use super::records::{Dialect, Field, Records, unclosed_quote};
-use super::{Tasks, task};
+use super::{BatchTasks, task};
 use crate::error::{Error, Result};
 use crate::files::{Block, Blocks, LINE_BYTES_MAX};
 use crate::table::batch::{Batch, Column, Place, Slot};
-use crate::table::request::Request;
+use crate::table::request::ColumnRequest;
+use crate::words::counted;
 use std::io::Read;
 use std::sync::Arc;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const COLUMNS_MAX: usize = 20_000;
 
-struct Header {
+struct CsvHeader {
     dialect: Dialect,
     width: usize,
     /// The columns to deliver, each with its position.
@@ -24,10 +25,10 @@ struct Header {
     stored: Vec<u8>,
 }
 
-pub(super) fn open(reader: impl Read + Send + 'static, request: &Arc<Request>) -> Result<Tasks> {
+pub(super) fn open(reader: impl Read + Send + 'static, request: &Arc<ColumnRequest>) -> Result<BatchTasks> {
     let mut blocks = Blocks::new(reader);
     let mut first = blocks.next().ok_or_else(|| Error::new("the table is empty"))??;
-    let header = Arc::new(Header::take_from(&mut first, request)?);
+    let header = Arc::new(CsvHeader::take_from(&mut first, request)?);
     let blocks = std::iter::once(Ok(first)).chain(blocks);
     let records = WholeRecords { blocks, dialect: header.dialect, unfinished: None };
     let request = request.clone();
@@ -37,9 +38,9 @@ pub(super) fn open(reader: impl Read + Send + 'static, request: &Arc<Request>) -
     })))
 }
 
-impl Header {
+impl CsvHeader {
     /// Finds the header in a file's first block, and leaves only the rows under it there.
-    fn take_from(block: &mut Block, request: &Request) -> Result<Self> {
+    fn take_from(block: &mut Block, request: &ColumnRequest) -> Result<Self> {
         let dialects = DELIMITERS.map(|delimiter| Dialect { delimiter, line_end: block.line_end });
         let tops = dialects.map(|dialect| top(block, dialect));
         let found = header::find(&tops, request)?;
@@ -57,7 +58,7 @@ impl Header {
         Ok(header)
     }
 
-    fn read(&self, block: Block, request: &Request) -> Result<Batch> {
+    fn read(&self, block: Block, request: &ColumnRequest) -> Result<Batch> {
         let mut text = block.bytes;
         let rows_max = memchr::memchr_iter(self.dialect.line_end, &text).count() + 1;
         let rows_likely = rows_max.min(text.len() / self.width + 1);
@@ -106,8 +107,11 @@ impl Header {
         if !overflows && !may_be_shifted && cells.len() >= self.width_min {
             return Ok(());
         }
-        let error =
-            Error::new(format!("the row has {} cells, and the header has {}", cells.len(), self.width));
+        let error = Error::new(format!(
+            "the row has {}, and the header has {}",
+            counted(cells.len(), "cell"),
+            self.width
+        ));
         let fix = if overflows {
             "put quotes around a cell that holds the delimiter"
         } else {

@@ -2,7 +2,8 @@
 
 use crate::error::{Error, Result};
 use crate::table::batch::Place;
-use crate::table::request::Request;
+use crate::table::cell::Cell;
+use crate::table::request::ColumnRequest;
 use itertools::Itertools;
 
 pub(super) const HEADER_WITHIN_ROWS: usize = 50;
@@ -18,18 +19,34 @@ pub(super) struct Found {
 }
 
 /// The row that has the most of the wanted columns, or else the one that looks most like a header.
-pub(super) fn find(tops: &[Top], request: &Request) -> Result<Found> {
+pub(super) fn find(tops: &[Top], request: &ColumnRequest) -> Result<Found> {
     let best = (0..tops.len()).rev().filter_map(|top| Some((top, by_names(&tops[top], request)?)));
     if let Some((top, (row, _))) = best.max_by_key(|(top, (row, fit))| (*fit, tops[*top][*row].1.len())) {
-        return Ok(Found { top, row });
+        return refuse_rows_above(&tops[top], row).map(|()| Found { top, row });
     }
     let found = by_shape(tops).ok_or_else(|| Error::new("the table has no header"))?;
     let (place, names) = &tops[found.top][found.row];
     request.fit(names).map(|_| found).map_err(|error| error.at(place))
 }
 
+/// A title or a few settings may stand above a header. Rows of numbers there would be lost.
+fn refuse_rows_above(top: &Top, header: usize) -> Result<()> {
+    let is_data = |cells: &[String]| {
+        cells.iter().filter(|cell| Cell::Text(cell.as_bytes()).as_number().is_some()).count() > 1
+    };
+    let mut above = top[..header].iter().filter(|(_, cells)| is_data(cells));
+    match (above.next(), above.next()) {
+        (Some((place, _)), Some(_)) => {
+            Err(Error::new(format!("there are rows of data above the header, which is on {}", top[header].0))
+                .fix("keep one table in the file, with one header at its top")
+                .at(place))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// The first row with the most of the wanted columns, and how many it has.
-pub(super) fn by_names(top: &Top, request: &Request) -> Option<(usize, usize)> {
+pub(super) fn by_names(top: &Top, request: &ColumnRequest) -> Option<(usize, usize)> {
     let fits =
         top.iter().enumerate().rev().filter_map(|(row, (_, names))| Some((row, request.fit(names).ok()?)));
     fits.filter(|(_, fit)| *fit > 0).max_by_key(|(_, fit)| *fit)

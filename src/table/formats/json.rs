@@ -1,12 +1,12 @@
 //! JSON Lines, a JSON array of objects, or rows anywhere inside JSON. A key that a row lacks is a blank.
 
-use super::{Tasks, task};
+use super::{BatchTasks, task};
 use crate::error::{Error, Result};
 use crate::files::{Block, Blocks};
 use crate::table::batch::{Batch, Column, Place, Slot};
 use crate::table::input::read_whole;
-use crate::table::path::Path;
-use crate::table::request::{Request, WHOLE_ROW};
+use crate::table::path::SplitPath;
+use crate::table::request::{ColumnRequest, WHOLE_ROW};
 use serde::de::{Deserializer as _, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
@@ -19,13 +19,13 @@ const BATCH_BYTES: usize = 1 << 19;
 const COLUMNS_MAX: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Layout {
+pub(super) enum JsonLayout {
     /// An object a line, which can be streamed.
     Lines,
     Documents,
 }
 
-impl Layout {
+impl JsonLayout {
     /// How a text that starts like this is laid out, if it is JSON.
     pub fn of(head: &[u8]) -> Option<Self> {
         let head = head.trim_ascii_start();
@@ -52,24 +52,24 @@ impl Layout {
 
 pub(super) fn open(
     reader: impl Read + Send + 'static,
-    layout: Layout,
+    layout: JsonLayout,
     rows: Option<&str>,
-    request: &Arc<Request>,
-) -> Result<Tasks> {
-    let (path, request) = (rows.map(Path::parse).transpose()?, request.clone());
+    request: &Arc<ColumnRequest>,
+) -> Result<BatchTasks> {
+    let (path, request) = (rows.map(SplitPath::parse).transpose()?, request.clone());
     // A path such as `$[2:5]` counts lines, so it cannot be applied to each line alone.
     let counts_lines = rows.is_some_and(|rows| {
         let inside = rows.trim_start_matches('$').strip_prefix('[');
         inside.is_some_and(|inside| !inside.starts_with(['?', '*', '\'', '"']))
     });
-    if layout == Layout::Lines && !counts_lines {
+    if layout == JsonLayout::Lines && !counts_lines {
         let path = Arc::new(path);
         return Ok(Box::new(Blocks::new(reader).map(move |block| {
             let (block, path, request) = (block?, path.clone(), request.clone());
-            task(move || Rows::of_lines(&block, (*path).as_ref())?.read(&request))
+            task(move || JsonRows::of_lines(&block, (*path).as_ref())?.read(&request))
         })));
     }
-    let batches = Rows::of_documents(read_whole(reader)?, path.as_ref())?;
+    let batches = JsonRows::of_documents(read_whole(reader)?, path.as_ref())?;
     Ok(Box::new(batches.into_iter().map(move |rows| {
         let request = request.clone();
         task(move || rows.read(&request))
@@ -78,19 +78,19 @@ pub(super) fn open(
 
 /// The text of some rows, end to end.
 #[derive(Default)]
-struct Rows {
+struct JsonRows {
     text: String,
     rows: Vec<(Place, Range<usize>)>,
     is_one_document: bool,
 }
 
-impl Rows {
+impl JsonRows {
     fn push(&mut self, place: Place, row: &str) {
         self.text.push_str(row);
         self.rows.push((place, self.text.len() - row.len()..self.text.len()));
     }
 
-    fn of_lines(block: &Block, path: Option<&Path>) -> Result<Self> {
+    fn of_lines(block: &Block, path: Option<&SplitPath>) -> Result<Self> {
         let text = with_plain_numbers(decoded(block.bytes.clone()));
         let mut rows = Self { text: String::with_capacity(text.len()), ..Self::default() };
         for (number, line) in (block.first_line..).zip(text.split(char::from(block.line_end))) {
@@ -109,7 +109,7 @@ impl Rows {
         Ok(rows)
     }
 
-    fn of_documents(bytes: Vec<u8>, path: Option<&Path>) -> Result<Vec<Self>> {
+    fn of_documents(bytes: Vec<u8>, path: Option<&SplitPath>) -> Result<Vec<Self>> {
         let text = with_plain_numbers(decoded(bytes));
         let (mut batches, mut last, mut count) = (Vec::new(), Self::default(), 0);
         let mut keep = |row: &str| {
@@ -131,15 +131,15 @@ impl Rows {
         Ok(batches)
     }
 
-    fn read(self, request: &Request) -> Result<Batch> {
-        let (mut gatherer, mut faults) = (Gatherer::new(&self.text, request), Vec::new());
+    fn read(self, request: &ColumnRequest) -> Result<Batch> {
+        let (mut sorter, mut faults) = (ColumnSorter::new(&self.text, request), Vec::new());
         for (index, (place, range)) in self.rows.iter().enumerate() {
-            if let Err(error) = gatherer.add_row(index, &self.text[range.clone()], *place) {
+            if let Err(error) = sorter.add_row(index, &self.text[range.clone()], *place) {
                 request.note_fault(&mut faults, index, error)?;
-                gatherer.columns.iter_mut().for_each(|column| column.slots.truncate(index));
+                sorter.columns.iter_mut().for_each(|column| column.slots.truncate(index));
             }
         }
-        let Gatherer { mut columns, mut unescaped, .. } = gatherer;
+        let ColumnSorter { mut columns, mut unescaped, .. } = sorter;
         columns.iter_mut().for_each(|column| column.slots.resize(self.rows.len(), Slot::Absent));
         let mut text = self.text.into_bytes();
         text.append(&mut unescaped);
@@ -150,7 +150,12 @@ impl Rows {
 
 /// Applies `--rows`. A path that starts with a name is followed in each document. For any other,
 /// a file of several documents is the list of them.
-fn select(documents: &[&RawValue], path: &Path, is_list: bool, mut keep: impl FnMut(&str)) -> Result<()> {
+fn select(
+    documents: &[&RawValue],
+    path: &SplitPath,
+    is_list: bool,
+    mut keep: impl FnMut(&str),
+) -> Result<()> {
     let mut follow =
         |json: &str| path.find(json)?.iter().try_for_each(|found| for_each_row(found, &mut keep));
     if is_list && path.names.is_empty() {
@@ -171,9 +176,9 @@ fn for_each_row(json: &str, keep: &mut impl FnMut(&str)) -> Result<()> {
 }
 
 /// Sorts the members of rows into columns.
-struct Gatherer<'a> {
+struct ColumnSorter<'a> {
     text: &'a str,
-    request: &'a Request,
+    request: &'a ColumnRequest,
     takes_whole_row: bool,
     columns: Vec<Column>,
     /// The column of each key, if it is taken.
@@ -184,8 +189,8 @@ struct Gatherer<'a> {
     unescaped: Vec<u8>,
 }
 
-impl<'a> Gatherer<'a> {
-    fn new(text: &'a str, request: &'a Request) -> Self {
+impl<'a> ColumnSorter<'a> {
+    fn new(text: &'a str, request: &'a ColumnRequest) -> Self {
         let (columns, known, expected, unescaped) = Default::default();
         Self { text, request, takes_whole_row: request.takes(WHOLE_ROW), columns, known, expected, unescaped }
     }
@@ -277,7 +282,7 @@ pub(in crate::table) fn for_each_member<'a>(
     visit: impl FnMut(&str, &'a str),
 ) -> serde_json::Result<()> {
     #[derive(serde::Deserialize)]
-    struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+    struct MemberName<'a>(#[serde(borrow)] Cow<'a, str>);
 
     struct Members<F>(F);
 
@@ -289,7 +294,7 @@ pub(in crate::table) fn for_each_member<'a>(
         }
 
         fn visit_map<A: MapAccess<'a>>(mut self, mut members: A) -> Result<(), A::Error> {
-            while let Some((Name(key), value)) = members.next_entry::<Name, &'a RawValue>()? {
+            while let Some((MemberName(key), value)) = members.next_entry::<MemberName, &'a RawValue>()? {
                 self.0(&key, value.get());
             }
             Ok(())

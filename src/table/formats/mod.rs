@@ -14,8 +14,8 @@ mod records;
 mod workbook;
 
 use super::batch::Batch;
-use super::input::{Content, Stored};
-use super::request::Request;
+use super::input::{PartContent, StoredBytes};
+use super::request::ColumnRequest;
 use crate::error::{Error, Result};
 use crate::files;
 use std::io::{Cursor, Read};
@@ -24,23 +24,27 @@ use std::sync::Arc;
 /// Enough to hold the first row of nearly any JSON Lines.
 const HEAD_BYTES: u64 = 1 << 20;
 
-pub(super) type Task = Box<dyn FnOnce() -> Result<Batch> + Send>;
-pub(super) type Tasks = Box<dyn Iterator<Item = Result<Task>> + Send>;
+pub(super) type BatchTask = Box<dyn FnOnce() -> Result<Batch> + Send>;
+pub(super) type BatchTasks = Box<dyn Iterator<Item = Result<BatchTask>> + Send>;
 
-pub(super) fn task(work: impl FnOnce() -> Result<Batch> + Send + 'static) -> Result<Task> {
+pub(super) fn task(work: impl FnOnce() -> Result<Batch> + Send + 'static) -> Result<BatchTask> {
     Ok(Box::new(work))
 }
 
 /// Recognises the format from the content. `rows` says where in it the rows are.
-pub(super) fn open(content: &Content, rows: Option<&str>, request: &Arc<Request>) -> Result<Tasks> {
+pub(super) fn open(
+    content: &PartContent,
+    rows: Option<&str>,
+    request: &Arc<ColumnRequest>,
+) -> Result<BatchTasks> {
     match content {
-        Content::Stored(stored) => open_stored(stored, rows, request),
+        PartContent::Stored(stored) => open_stored(stored, rows, request),
         #[cfg(feature = "cli")]
-        Content::Arrays(arrays) => refuse_rows(rows, "a frame").and_then(|()| arrays.tasks(request)),
+        PartContent::Arrays(arrays) => refuse_rows(rows, "a frame").and_then(|()| arrays.tasks(request)),
     }
 }
 
-fn open_stored(stored: &Stored, rows: Option<&str>, request: &Arc<Request>) -> Result<Tasks> {
+fn open_stored(stored: &StoredBytes, rows: Option<&str>, request: &Arc<ColumnRequest>) -> Result<BatchTasks> {
     let mut magic = Vec::new();
     stored.open()?.take(6).read_to_end(&mut magic)?;
     let reader = stored.open()?;
@@ -52,11 +56,19 @@ fn open_stored(stored: &Stored, rows: Option<&str>, request: &Arc<Request>) -> R
         }
         #[cfg(feature = "cli")]
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::open(reader, rows, request),
+        #[cfg(not(feature = "cli"))]
+        [b'P', b'A', b'R', b'1', ..] | [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            Err(Error::new("reading Parquet or a workbook needs the cargo feature `cli`"))
+        }
         _ => open_text(reader, rows, request),
     }
 }
 
-fn open_text(bytes: impl Read + Send + 'static, rows: Option<&str>, request: &Arc<Request>) -> Result<Tasks> {
+fn open_text(
+    bytes: impl Read + Send + 'static,
+    rows: Option<&str>,
+    request: &Arc<ColumnRequest>,
+) -> Result<BatchTasks> {
     let (mut reader, mut head) = (files::decoded(bytes), Vec::new());
     reader.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     if head.trim_ascii().is_empty() && (head.len() as u64) < HEAD_BYTES {
@@ -66,7 +78,7 @@ fn open_text(bytes: impl Read + Send + 'static, rows: Option<&str>, request: &Ar
         return Err(Error::new("this is not a table in a format that can be read")
             .fix("save it as CSV, JSON, JSON Lines, Parquet or Excel; text may be in gzip"));
     }
-    let layout = json::Layout::of(&head);
+    let layout = json::JsonLayout::of(&head);
     let reader = Cursor::new(head).chain(reader);
     match layout {
         Some(layout) => json::open(reader, layout, rows, request),

@@ -1,10 +1,10 @@
 //! Parquet, a row group at a time. Only the wanted columns are read, each by its own type.
 
 use super::damage::{damaged, decode};
-use super::{Tasks, arrow};
+use super::{BatchTasks, arrow};
 use crate::error::{Error, Result};
 use crate::table::input::Seekable;
-use crate::table::request::Request;
+use crate::table::request::ColumnRequest;
 use crate::table::scan::{ROWS_MAX, too_many_rows};
 use itertools::Itertools;
 use polars_arrow::array::Array;
@@ -20,7 +20,7 @@ const FORMAT: &str = "a Parquet file";
 /// What the wanted columns of one row group may take up, unpacked.
 const ROW_GROUP_BYTES_MAX: u64 = 1 << 30;
 
-pub(super) fn open(mut file: Box<dyn Seekable>, request: &Request) -> Result<Tasks> {
+pub(super) fn open(mut file: Box<dyn Seekable>, request: &ColumnRequest) -> Result<BatchTasks> {
     let metadata = decode(FORMAT, || read_metadata(&mut file))?;
     let rows = metadata.row_groups.iter().map(RowGroupMetadata::num_rows).fold(0, usize::saturating_add);
     if rows != metadata.num_rows {

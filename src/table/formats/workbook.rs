@@ -2,11 +2,11 @@
 
 use super::damage::decode;
 use super::header::{self, HEADER_WITHIN_ROWS, Top};
-use super::{Tasks, task};
+use super::{BatchTasks, task};
 use crate::error::{Error, Result};
 use crate::table::batch::{Batch, Column, Place, Slot};
 use crate::table::input::{SharedBytes, read_whole};
-use crate::table::request::{Request, is_same_name};
+use crate::table::request::{ColumnRequest, is_same_name};
 use calamine::{Data, Reader, Sheets};
 use itertools::Itertools;
 use std::io::{Cursor, Read};
@@ -18,7 +18,7 @@ const CELLS_MAX: usize = 20_000_000;
 type Workbook = Sheets<Cursor<SharedBytes>>;
 
 /// The cells that hold something, row by row. A sheet's extent is no guide to how many there are.
-struct Sheet {
+struct Worksheet {
     name: String,
     cells: Vec<Filled>,
     text: Vec<u8>,
@@ -30,7 +30,7 @@ struct Filled {
     slot: Slot,
 }
 
-pub(super) fn open(reader: impl Read, sheet: Option<&str>, request: &Request) -> Result<Tasks> {
+pub(super) fn open(reader: impl Read, sheet: Option<&str>, request: &ColumnRequest) -> Result<BatchTasks> {
     let bytes = Cursor::new(SharedBytes(Arc::new(read_whole(reader)?)));
     let mut workbook = decode(FORMAT, || calamine::open_workbook_auto_from_rs(bytes)).map_err(|error| {
         error.fix("if it is a zip archive, unpack it; if it has a password, save it without")
@@ -42,8 +42,9 @@ pub(super) fn open(reader: impl Read, sheet: Option<&str>, request: &Request) ->
         let name = names.iter().find(|name| is_same_name(name, sheet));
         names = vec![name.ok_or_else(|| Error::unknown("sheet", sheet, &names))?.clone()];
     }
-    let mut sheets: Vec<_> = names.into_iter().map(|name| Sheet::read(&mut workbook, name)).try_collect()?;
-    let tops = sheets.iter().map(Sheet::top).collect_vec();
+    let mut sheets: Vec<_> =
+        names.into_iter().map(|name| Worksheet::read(&mut workbook, name)).try_collect()?;
+    let tops = sheets.iter().map(Worksheet::top).collect_vec();
     let fitting =
         sheets.iter().zip(&tops).filter(|(_, top)| header::by_names(top, request).is_some()).collect_vec();
     if fitting.len() > 1 {
@@ -57,7 +58,7 @@ pub(super) fn open(reader: impl Read, sheet: Option<&str>, request: &Request) ->
     Ok(Box::new(std::iter::once(task(|| Ok(batch)))))
 }
 
-impl Sheet {
+impl Worksheet {
     fn read(workbook: &mut Workbook, name: String) -> Result<Self> {
         let mut sheet = Self { name, cells: Vec::new(), text: Vec::new() };
         decode(FORMAT, || sheet.fill(workbook))??;
@@ -117,7 +118,7 @@ impl Sheet {
         self.rows().take(HEADER_WITHIN_ROWS).map(|(place, cells)| (place, texts(cells))).collect()
     }
 
-    fn into_batch(self, header_row: usize, names: &[String], request: &Request) -> Result<Batch> {
+    fn into_batch(self, header_row: usize, names: &[String], request: &ColumnRequest) -> Result<Batch> {
         let rows = self.rows().skip(header_row + 1).collect_vec();
         let taken = names
             .iter()

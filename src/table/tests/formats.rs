@@ -105,7 +105,7 @@ fn a_folder_is_all_its_parts_and_its_partitions_are_columns() {
     std::fs::write(folder.path().join("_SUCCESS"), "").unwrap();
     assert_is_rows(&Input::path(&folder), &by_day("score"));
     assert_eq!(Input::path(&folder).files().len(), 3);
-    assert_refused(&Input::paths([&folder, &folder]), &by_day("score"), &["given twice"]);
+    assert_refused(&Input::paths([&folder, &folder]), &by_day("score"), &["count twice"]);
     let lacking = Input::joined([input(ROWS), input("{\"id\":7,\"correct\":1}")]);
     assert_refused(&lacking, &scores(&["score"]), &["unknown column `score`"]);
 }

@@ -60,6 +60,23 @@ fn ids_repeat_only_within_a_cluster() {
 }
 
 #[test]
+fn a_table_with_no_ids_may_not_be_copies_of_itself() {
+    let rows = |step: f64| (1..=40).map(|row| format!("{},1\n", f64::from(row) * step)).collect::<String>();
+    let table = |rows: String| input(format!("s,correct\n{rows}"));
+    assert_refused(&table(rows(0.0123).repeat(3)), &scores(&["s"]), &["3 times over", "--no-id"]);
+    assert_eq!(read(&table(rows(0.01).repeat(3)), &scores(&["s"])).unwrap().len(), 120);
+    assert_eq!(read(&table(rows(0.0123).repeat(2) + "0.98765,1"), &scores(&["s"])).unwrap().len(), 81);
+}
+
+#[test]
+fn rows_are_not_lost_above_a_header_or_in_a_part_whose_truth_has_another_name() {
+    let joined = input("s,correct\n0.9,0\n0.8,0\nid,s,correct\n1,0.9,1\n");
+    assert_refused(&joined, &scores(&["s"]), &["line 2", "above the header"]);
+    let parts = Input::joined([input("s,correct\n0.9,1"), Input::bytes("second", "s,is_right\n0.9,0")]);
+    assert_refused(&parts, &scores(&["s"]), &["second", "`correct`"]);
+}
+
+#[test]
 fn a_blank_cluster_is_refused_in_any_spelling() {
     let columns = Columns { cluster: Some("c".into()), ..scores(&["s"]) };
     for blank in ["", " ", "NA", "n/a", "NULL", "None", "nan", "<NA>", "NaT", "-", "\\N"] {

@@ -1,4 +1,4 @@
-//! Turns a batch of cells into scores, labels, ids and keys, and joins such pieces end to end.
+//! Turns a batch of cells into scores, labels, ids and keys, and joins those of successive batches.
 
 use super::columns::in_backticks;
 use super::key::KeyBuilder;
@@ -13,13 +13,29 @@ use std::ops::Range;
 /// Truth columns that are found without being named. pandas calls a doubled column `correct.1`.
 pub(super) const USUAL_LABELS: [&str; 5] = ["correct", "label", "truth", "is_correct", "correct.1"];
 /// Id columns that are found without being named, first choice first.
-pub(super) const USUAL_IDS: [&str; 10] =
-    ["id", "_id", "uid", "uuid", "row_id", "item_id", "sample_id", "example_id", "doc_id", "question_id"];
+pub(super) const USUAL_IDS: [&str; 16] = [
+    "id",
+    "_id",
+    "uid",
+    "uuid",
+    "row_id",
+    "record_id",
+    "item_id",
+    "sample_id",
+    "example_id",
+    "doc_id",
+    "task_id",
+    "request_id",
+    "trace_id",
+    "question_id",
+    "qid",
+    "prompt_id",
+];
 /// Stands for a row with no id. No id is known to hash to it.
 pub(super) const NO_ID: u64 = 0;
 
 /// The columns to ask a table for, and which of them is what.
-pub(super) struct Plan<'a> {
+pub(super) struct ColumnPlan<'a> {
     pub columns: &'a Columns,
     pub wanted: Vec<Wanted>,
     scores: Range<usize>,
@@ -35,7 +51,7 @@ pub(super) struct Plan<'a> {
 
 /// What some rows hold.
 #[derive(Default)]
-pub(super) struct Piece {
+pub(super) struct ParsedRows {
     pub rows: usize,
     pub scores: Vec<Vec<f64>>,
     pub truth: Vec<Option<bool>>,
@@ -50,7 +66,7 @@ pub(super) struct Piece {
     pub id_names: Vec<String>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> ColumnPlan<'a> {
     /// `likely_id` is tried before the usual names of an id.
     pub fn new(columns: &'a Columns, likely_id: &[String]) -> Result<Self> {
         let Columns { scores, truth, id, group, cluster, long, .. } = columns;
@@ -105,9 +121,9 @@ impl<'a> Plan<'a> {
         scales.get(score).or(scales.first()).copied().unwrap_or_default()
     }
 
-    pub fn read(&self, batch: &Batch) -> Result<Piece> {
-        let mut piece = Piece { rows: batch.len(), ..Piece::default() };
-        piece.scores = match self.judge {
+    pub fn read(&self, batch: &Batch) -> Result<ParsedRows> {
+        let mut parsed = ParsedRows { rows: batch.len(), ..ParsedRows::default() };
+        parsed.scores = match self.judge {
             Some(judge) => vec![self.long_values(batch, judge)?],
             None => {
                 let read = |(index, column)| {
@@ -117,18 +133,18 @@ impl<'a> Plan<'a> {
                 self.scores.clone().enumerate().map(read).try_collect()?
             }
         };
-        self.read_truth(batch, &mut piece)?;
-        self.read_ids(batch, &mut piece)?;
+        self.read_truth(batch, &mut parsed)?;
+        self.read_ids(batch, &mut parsed)?;
         if let Some(column) = self.group {
-            batch.read(column, |cell| cell.name().map(|name| piece.group.push(&name)))?;
+            batch.read(column, |cell| cell.name().map(|name| parsed.group.push(&name)))?;
         }
         if let Some(column) = self.cluster {
-            batch.read(column, |cell| cell.cluster().map(|name| piece.cluster.push(&name)))?;
+            batch.read(column, |cell| cell.cluster().map(|name| parsed.cluster.push(&name)))?;
         }
         if let Some(column) = self.judge {
-            batch.read(column, |cell| cell.name().map(|name| piece.judge.push(&name)))?;
+            batch.read(column, |cell| cell.name().map(|name| parsed.judge.push(&name)))?;
         }
-        Ok(piece)
+        Ok(parsed)
     }
 
     /// In a long table a row's value is a judge's score, a rater's vote of 1 or 0, or of no interest.
@@ -147,41 +163,41 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn read_truth(&self, batch: &Batch, piece: &mut Piece) -> Result<()> {
+    fn read_truth(&self, batch: &Batch, parsed: &mut ParsedRows) -> Result<()> {
         let present =
             self.truths.iter().filter(|set| (*set).clone().any(|column| batch.has(column))).collect_vec();
         let raters = present.iter().flat_map(|set| (*set).clone()).collect_vec();
-        piece.truth_names = raters.iter().map(|column| batch.name(*column).into()).collect();
+        parsed.truth_names = raters.iter().map(|column| batch.name(*column).into()).collect();
         if present.len() > 1 {
-            return Err(ambiguous_truth(&piece.truth_names).in_file(batch.file()));
+            return Err(ambiguous_truth(&parsed.truth_names).in_file(batch.file()));
         }
         let right = self.columns.truth.right.as_ref();
         let mut votes: Vec<_> =
             raters.iter().map(|column| batch.read(*column, |cell| label(cell, right))).try_collect()?;
-        piece.truth = match votes.len() {
+        parsed.truth = match votes.len() {
             0 => vec![None; batch.len()],
             1 => votes.remove(0),
             _ => (0..batch.len())
-                .map(|row| majority(votes.iter().map(|rater| rater[row]), &mut piece.ties))
+                .map(|row| majority(votes.iter().map(|rater| rater[row]), &mut parsed.ties))
                 .collect(),
         };
         Ok(())
     }
 
-    fn read_ids(&self, batch: &Batch, piece: &mut Piece) -> Result<()> {
+    fn read_ids(&self, batch: &Batch, parsed: &mut ParsedRows) -> Result<()> {
         let Some(set) = self.ids.iter().find(|set| (*set).clone().all(|column| batch.has(column))) else {
             return Ok(());
         };
-        piece.id_names = set.clone().map(|column| batch.name(column).into()).collect();
+        parsed.id_names = set.clone().map(|column| batch.name(column).into()).collect();
         for column in set.clone() {
-            piece.ids = batch.read(column, |cell| match cell.id()? {
+            parsed.ids = batch.read(column, |cell| match cell.id()? {
                 None if self.id_need == Need::Required => Err(blank_id()),
                 id => Ok(id.unwrap_or(NO_ID)),
             })?;
         }
         if set.len() > 1 {
             let id = |row| id_hash(&joint_id(set.clone().map(|column| batch.cell(column, row).text())));
-            piece.ids = (0..batch.len()).map(id).collect();
+            parsed.ids = (0..batch.len()).map(id).collect();
         }
         Ok(())
     }
@@ -223,7 +239,7 @@ fn ambiguous_truth(names: &[String]) -> Error {
         .fix("name the right one with --label")
 }
 
-impl Piece {
+impl ParsedRows {
     pub fn append(&mut self, next: Self) -> Result<()> {
         if !agree(&mut self.truth_names, &next.truth_names) {
             return Err(ambiguous_truth(&[&self.truth_names[..], &next.truth_names].concat()));
