@@ -10,6 +10,7 @@ use super::survey::history::ReadingHistory;
 use super::survey::sample::ApprovalSample;
 use super::times::{Period, Span, timestamp};
 use crate::policy::Override;
+use crate::words::{count, counted};
 use itertools::Itertools;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -29,7 +30,8 @@ pub struct Audit {
     pub gi: GiSpread,
     pub(crate) series: BTreeMap<&'static str, GiSeries>,
     pub(crate) outcomes: OutcomesByTier,
-    pub(crate) history: Option<ReadingHistory>,
+    /// By format.
+    pub(crate) histories: BTreeMap<&'static str, ReadingHistory>,
     pub(crate) what_if: Option<WhatIf>,
     pub(crate) sample: Option<ApprovalSample>,
     pub(crate) period: Option<Narrowing>,
@@ -106,7 +108,10 @@ impl Audit {
 
     pub(crate) fn unchecked_rules(&self) -> Vec<String> {
         let (counts, all) = (sum(self.sources.iter().flat_map(|source| &source.unchecked)), self.records());
-        counts.into_iter().map(|(what, records)| format!("{what} ({records} of {all} records)")).collect()
+        counts
+            .into_iter()
+            .map(|(what, records)| format!("{what} ({} of {})", count(records), counted(all, "record")))
+            .collect()
     }
 
     /// What files of these formats cannot show, however sound they are.
@@ -209,7 +214,10 @@ impl Serialize for Audit {
         document.serialize_entry("skipped", &self.skipped)?;
         document.serialize_entry("sources", &self.sources)?;
         document.serialize_entry("findings", &self.findings().collect_vec())?;
-        document.serialize_entry("heartbeats", &self.history)?;
+        document.serialize_entry("heartbeats", &self.histories.get("heartbeat"))?;
+        let others: BTreeMap<_, _> =
+            self.histories.iter().filter(|(format, _)| **format != "heartbeat").collect();
+        document.serialize_entry("other_readings", &others)?;
         document.serialize_entry("what_if", &self.what_if)?;
         document.end()
     }

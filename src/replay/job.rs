@@ -112,15 +112,18 @@ pub fn replay(paths: &[impl AsRef<Path>], options: &Options, watch: &Watch) -> R
         found.sources.iter().flat_map(|source| source.parts.keys().chain([&source.file])).map(PathBuf::from);
     let given =
         options.trust.iter().chain(&options.map).chain(&options.accept).chain(&options.overlay.policies);
+    let outcomes = survey.outcomes();
+    let history = |(format, readings)| Some((format, ReadingHistory::new(&terms.policy, readings)?));
+    let histories = survey.readings.into_iter().filter_map(history).collect();
     Ok(Audit {
         inputs: read.chain(paths).chain(given.cloned()).collect(),
         sources: found.sources,
         skipped: found.skipped,
         comparisons,
-        outcomes: survey.outcomes(),
+        outcomes,
         gi: survey.gi.spread(),
         series: survey.series,
-        history: ReadingHistory::new(&terms.policy, survey.readings),
+        histories,
         what_if: own.what_if,
         sample: survey.sampler.map(Sampler::finish),
         period: terms.period.is_narrowed().then_some(Narrowing {

@@ -184,7 +184,7 @@ impl<'a> PageChecker<'a> {
                     )
                 }
                 Hole::Unknown if looks_filtered => {
-                    let filters = uniform.iter().map(|filter| FILTERS[*filter]).join(" and ");
+                    let filters = uniform.iter().map(|filter| FILTERS[*filter]).join(", ");
                     let message = format!(
                         "a gap: all its page's events have the same {filters}, so the export may have been filtered; give the whole export too"
                     );

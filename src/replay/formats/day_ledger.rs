@@ -15,7 +15,10 @@ pub(crate) const NAME: &str = "day_ledger";
 const CANNOT_PROVE: &str = "A day ledger has no key and no link to other days: it cannot prove who wrote it, or that no day was deleted or sealed again.";
 
 pub(crate) fn recognises(document: &Value) -> bool {
-    let is_ledger = |value: &Value| value.get("day_root").is_some() && value.get("links").is_some();
+    // An early seal quotes its day's root, and is no ledger.
+    let is_ledger = |value: &Value| {
+        value.get("day_root").is_some() && value.get("links").is_some() && value["type"] != "seal"
+    };
     is_ledger(document) || document["files"].as_object().is_some_and(|files| files.values().any(is_ledger))
 }
 

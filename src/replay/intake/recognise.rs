@@ -18,6 +18,9 @@ const HEAD_BYTES: usize = 1 << 18;
 /// A damaged first record must not hide what a file is.
 const RECORDS_TRIED: usize = 20;
 
+/// How deep in a log's row its decision may lie. A lone document must have it at the top, or any report would do.
+const NESTING_MAX: u32 = 4;
+
 const RECORD_EXTENSIONS: [&str; 4] = ["json", "jsonl", "ndjson", "dat"];
 const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "parquet", "xlsx", "xls", "ods"];
 /// Keys under which the formats keep a hash.
@@ -48,7 +51,9 @@ pub(crate) fn recognise(file: &FoundFile) -> Result<Content> {
     files::open_text(&file.path)?.take(HEAD_BYTES as u64).read_to_end(&mut head).in_file(&file.name)?;
     let extension = extension(&file.name);
     let is_record_file = RECORD_EXTENSIONS.contains(&&*extension);
-    let opens_as_json = matches!(head.trim_ascii_start().first(), Some(b'{' | b'['));
+    // A text log may begin with a bracket too.
+    let inside = after(&head, 0, b'[').unwrap_or(0);
+    let opens_as_json = b"{[".iter().any(|mark| after(&head, inside, *mark).is_some());
     if head.trim_ascii().is_empty() {
         return Ok(if is_record_file { Content::Empty } else { Content::Other("it is empty") });
     }
@@ -103,6 +108,10 @@ fn object_at(head: &[u8], at: usize) -> Option<Value> {
     value_at(head, at).map(|(object, _)| object)
 }
 
+fn is_one_document(head: &[u8]) -> bool {
+    value_at::<IgnoredAny>(head, 0).is_some_and(|(_, end)| head[end..].trim_ascii().is_empty())
+}
+
 fn civic_page(head: &[u8]) -> Option<Content> {
     let (key, end) = value_at::<String>(head, after(head, 0, b'{')?)?;
     let start = after(head, after(head, end, b':')?, b'[').filter(|_| key == "events")?;
@@ -149,8 +158,7 @@ fn known(head: &[u8]) -> Option<Content> {
         // An object of its own on each line, some of them damaged, or under a title.
         let first_is_decision = first.as_ref().is_some_and(map::holds_a_decision);
         let decoders = object_lines().filter_map(|line| decoder_of(&serde_json::from_slice(line).ok()?));
-        let is_one_document =
-            value_at::<IgnoredAny>(head, 0).is_some_and(|(_, end)| head[end..].trim_ascii().is_empty());
+        let is_one_document = is_one_document(head);
         let decoder = decoders
             .filter(|_| !is_one_document)
             .find(|decoder| !(first_is_decision && decoder.is_of_readings()))?;
@@ -194,7 +202,11 @@ fn decoder_of(record: &Value) -> Option<Decoder<'static>> {
 fn unknown(head: &[u8], extension: &str) -> Content {
     let fault = serde_json::Deserializer::from_slice(head).into_iter::<IgnoredAny>().find_map(Result::err);
     let fault = fault.filter(|error| !(error.is_eof() && head.len() == HEAD_BYTES));
-    let first_row = || find_list(head, &|list| object_at(head, list.start).filter(map::is_logged_decision));
+    let first_row = || {
+        find_list(head, &|list| {
+            object_at(head, list.start).filter(|row| map::is_logged_decision(row, NESTING_MAX))
+        })
+    };
     let mut records = lines(head).take(RECORDS_TRIED).filter_map(|line| serde_json::from_slice(line).ok());
     if holds_a_hash(head, fault.is_some()) {
         return Content::DamagedLedger(match fault {
@@ -205,8 +217,9 @@ fn unknown(head: &[u8], extension: &str) -> Content {
             }
         });
     }
-    if object_at(head, 0).is_some_and(|first| map::is_logged_decision(&first))
-        || records.any(|record| map::is_logged_decision(&record))
+    if object_at(head, 0).is_some_and(|first| {
+        map::is_logged_decision(&first, if is_one_document(head) { 1 } else { NESTING_MAX })
+    }) || !is_one_document(head) && records.any(|record| map::is_logged_decision(&record, NESTING_MAX))
         || first_row().is_some()
     {
         return Content::DecisionLog;

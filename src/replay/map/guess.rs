@@ -197,12 +197,13 @@ pub(crate) fn is_decision_log(columns: &[SampleColumn]) -> bool {
 }
 
 /// As [`is_decision_log`], for one JSON record. It must have a time or an id, which settings and summaries lack.
-pub(crate) fn is_logged_decision(record: &Value) -> bool {
-    fn add_leaves(name: &str, value: &Value, depth: u32, leaves: &mut Vec<SampleColumn>) {
+/// A test's expected result is no decision.
+pub(crate) fn is_logged_decision(record: &Value, levels: u32) -> bool {
+    fn add_leaves(name: &str, value: &Value, levels: u32, leaves: &mut Vec<SampleColumn>) {
         match value {
-            Value::Object(members) if depth < 3 => {
+            Value::Object(members) if levels > 0 && !name.ends_with(".expected") => {
                 members.iter().for_each(|(key, member)| {
-                    add_leaves(&format!("{name}.{key}"), member, depth + 1, leaves)
+                    add_leaves(&format!("{name}.{key}"), member, levels - 1, leaves)
                 });
             }
             Value::Object(_) | Value::Array(_) | Value::Null => {}
@@ -213,7 +214,7 @@ pub(crate) fn is_logged_decision(record: &Value) -> bool {
         }
     }
     let mut leaves = Vec::new();
-    add_leaves("", record, 0, &mut leaves);
+    add_leaves("", record, levels, &mut leaves);
     is_decision_log(&leaves)
         && fields(&leaves).iter().any(|(field, _)| matches!(field, LogField::Id | LogField::Time))
 }

@@ -1,7 +1,7 @@
 //! Reads a whole log through its map, in any format that the table reader takes.
 
 use super::row::MappedRow;
-use super::{LogField, LogMap};
+use super::{FieldSource, LogField, LogMap};
 use crate::error::{Error, Result};
 use crate::job::Watch;
 use crate::policy::Policy;
@@ -52,6 +52,7 @@ impl LogMap {
         }
         let names = sample.columns.into_iter().map(|column| column.name).collect();
         let mut log = OpenLog { map: self.clone(), input, names };
+        log.check_alternatives(watch)?;
         if self.clock.pattern.is_none() && !self.fields[LogField::Time].columns.is_empty() {
             log.map.clock.order = log.date_order(watch)?;
         }
@@ -67,6 +68,33 @@ impl LogMap {
 }
 
 impl OpenLog {
+    /// Where a user's map lists several columns for a field, the log must have at least one of them.
+    fn check_alternatives(&self, watch: &Watch) -> Result<()> {
+        let map = &self.map;
+        if map.name != super::MAPPED_LOG || map.columns.iter().all(|column| column.is_required) {
+            return Ok(());
+        }
+        let mut found = vec![false; map.columns.len()];
+        let present =
+            |batch: Batch| Ok((0..map.columns.len()).filter(|column| batch.has(*column)).collect_vec());
+        table::scan_past_faults(&self.input, &map.wanted(), watch, present, |columns| {
+            columns.into_iter().for_each(|column| found[column] = true);
+            Ok(())
+        })?;
+        let is_absent = |source: &&FieldSource| {
+            !source.columns.is_empty() && source.columns.iter().all(|column| !found[*column])
+        };
+        match map.fields.values().find(is_absent) {
+            Some(source) => {
+                let names =
+                    source.columns.iter().map(|column| format!("`{}`", map.columns[*column].name)).join(", ");
+                Err(Error::new(format!("it has none of the map's columns {names}"))
+                    .in_file(self.input.name()))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn date_order(&self, watch: &Watch) -> Result<Option<DateOrder>> {
         let columns = &self.map.fields[LogField::Time].columns;
         let wanted =

@@ -137,12 +137,12 @@ impl<'a, 't> MappedRow<'a, 't> {
         let value: String = value.chars().take(80).collect();
         let why = match error.cause().strip_prefix("unknown ") {
             Some(_) if self.map.name == super::MAPPED_LOG => {
-                format!("the map does not cover that: add it under [values.{field}]")
+                format!("which the map does not cover: add it under [values.{field}]")
             }
-            Some(_) => "the policy has no such name".into(),
-            None => error.cause().to_owned(),
+            Some(_) => "which is not a name that the policy has".into(),
+            None => error.cause().replacen("it ", "which ", 1),
         };
-        self.faults.push((field, format!("its {field} is `{value}`, and {why}")));
+        self.faults.push((field, format!("its {field} is `{value}`, {why}")));
     }
 
     pub fn text(&mut self, field: LogField) -> Option<String> {
@@ -219,10 +219,15 @@ impl<'a, 't> MappedRow<'a, 't> {
         let (id, time_ms, gi) = (self.text(LogField::Id), self.time_ms(), self.share(LogField::Gi));
         let mut findings = Vec::new();
         let claims = (!self.map.is_of_readings()).then(|| self.claims(gi, &mut findings));
-        if claims.is_none() {
-            let is_blank = |field: &LogField| self.map.has(*field) && self.stored(*field).is_none();
-            let blanks = [LogField::Gi, LogField::Time].into_iter().filter(is_blank);
-            findings.extend(blanks.map(|field| Finding::bad_value(format!("it states no {field}"))));
+        // Any other field may be left out, but without these the row says nothing that can be judged.
+        let essential =
+            if claims.is_some() { &[LogField::Decision][..] } else { &[LogField::Gi, LogField::Time] };
+        for &field in essential {
+            let source = &self.map.fields[field];
+            let has_default = source.constant.is_some() || source.words.contains_key("");
+            if source.is_mapped() && !has_default && self.stored(field).is_none() {
+                findings.push(Finding::bad_value(format!("it states no {field}")));
+            }
         }
         let is_mock = self.text(LogField::Mock).is_some_and(|word| yes_or_no(&word).unwrap_or(false));
         findings.extend(self.faults.into_iter().map(|(_, fault)| Finding::bad_value(fault)));

@@ -11,8 +11,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 const HOUR_MS: f64 = 3_600_000.0;
-/// Heartbeats are about hourly. A reading is not taken to stand for longer than this.
-const GAP_HOURS: f64 = 2.0;
+/// Heartbeats are about hourly. In a sparser series, a gap is twice its usual interval.
+const GAP_HOURS_MIN: f64 = 2.0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reading {
@@ -34,7 +34,9 @@ pub(crate) struct ReadingHistory {
     pub bands: EnumMap<Band, InBand>,
     pub entries_into_halt: usize,
     pub median_gap_s: Option<f64>,
-    /// Every gap of over two hours, longest first.
+    /// A reading is not taken to stand for longer than this.
+    pub gap_from_hours: f64,
+    /// Every longer gap, longest first.
     pub gaps: Vec<ReadingGap>,
 }
 
@@ -65,9 +67,17 @@ impl ReadingHistory {
             .collect();
         let mut bands = EnumMap::<Band, InBand>::default();
         readings.iter().for_each(|reading| bands[band_of(reading)].readings += 1);
-        spans.iter().for_each(|(reading, _, hours)| bands[band_of(reading)].hours += hours.min(GAP_HOURS));
         let longest_first: Vec<_> = spans.iter().sorted_by(|a, b| b.2.total_cmp(&a.2)).collect();
         let middle = |index: usize| longest_first.get(index).map(|span| span.2 * 3600.0);
+        let median_gap_s = middle(spans.len() / 2)
+            .zip(middle(spans.len().saturating_sub(1) / 2))
+            .map(|(a, b)| a.midpoint(b));
+        let usual_hours = median_gap_s.unwrap_or(0.0) / 3600.0;
+        let gap_from_hours =
+            if usual_hours > GAP_HOURS_MIN { (2.0 * usual_hours).round() } else { GAP_HOURS_MIN };
+        spans
+            .iter()
+            .for_each(|(reading, _, hours)| bands[band_of(reading)].hours += hours.min(gap_from_hours));
         let gap = |(after, until, hours): &&(&Reading, &Reading, f64)| ReadingGap {
             hours: *hours,
             after: timestamp(after.time_ms),
@@ -87,10 +97,9 @@ impl ReadingHistory {
                 .dedup()
                 .filter(|band| *band == Band::Halt)
                 .count(),
-            median_gap_s: middle(spans.len() / 2)
-                .zip(middle(spans.len().saturating_sub(1) / 2))
-                .map(|(a, b)| a.midpoint(b)),
-            gaps: longest_first.iter().take_while(|span| span.2 > GAP_HOURS).map(gap).collect(),
+            median_gap_s,
+            gap_from_hours,
+            gaps: longest_first.iter().take_while(|span| span.2 > gap_from_hours).map(gap).collect(),
             bands,
         })
     }

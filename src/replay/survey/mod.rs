@@ -104,7 +104,7 @@ pub(crate) struct Survey {
     pub gi: GiValues,
     /// By format.
     pub series: BTreeMap<&'static str, GiSeries>,
-    pub readings: Vec<Reading>,
+    pub readings: BTreeMap<&'static str, Vec<Reading>>,
     outcomes: EnumMap<Tier, Vec<(LoggedOutcome, u64)>>,
     outcomes_with_no_tier: Vec<(LoggedOutcome, u64)>,
     pub dated: u64,
@@ -134,7 +134,7 @@ impl Survey {
                     is_breach,
                 );
                 if let (RecordKind::Readings, Some(time_ms)) = (kind, time_ms) {
-                    self.readings.push(Reading { time_ms, gi, is_mock });
+                    self.readings.entry(source.format).or_default().push(Reading { time_ms, gi, is_mock });
                 }
             }
             if let Some(outcome) = outcome {

@@ -86,7 +86,7 @@ pub(super) fn verdicts(audit: &Audit) -> [String; 3] {
             "The hashes that could be checked hold, but some files are incomplete, and others have no chain to show a deletion.".into()
         }
         Intactness::RecordsOnly => "Each record's hash holds, but with no chain a deletion would not show.".into(),
-        Intactness::Unverifiable if hashes.verified == 0 => "There are no hashes to check, so a change would not show.".into(),
+        Intactness::Unverifiable if hashes.verified == 0 => "Nothing here has a hash that we can check, so a change would not show.".into(),
         Intactness::Unverifiable => format!("Not all of it has hashes that could be checked. Of the records, {of_hashes}."),
         Intactness::Broken => {
             let broken = audit.sources.iter().filter(|source| source.integrity == Intactness::Broken).count();
@@ -200,7 +200,7 @@ pub(super) fn policies(audit: &Audit) -> Vec<String> {
             &what_if.overrides,
         );
     }
-    if audit.history.is_some()
+    if !audit.histories.is_empty()
         || audit.sources.iter().any(|source| source.format != own::FORMAT && source.decisions.is_some())
     {
         state("Records that carry no policy were held to".into(), &audit.overrides);
@@ -240,7 +240,11 @@ pub(super) fn readings(history: &ReadingHistory) -> Vec<String> {
             "GI falls into the band that would halt the system {}.",
             counted(history.entries_into_halt, "time")
         ),
-        format!("The readings have {} of over two hours.{longest}", counted(history.gaps.len(), "gap")),
+        format!(
+            "The readings have {} of over {} hours.{longest}",
+            counted(history.gaps.len(), "gap"),
+            history.gap_from_hours
+        ),
     ]
 }
 

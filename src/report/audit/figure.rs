@@ -3,7 +3,6 @@
 use super::answer::day;
 use crate::replay::Audit;
 use crate::replay::survey::gi::{GiPoint, GiSeries, Thinned};
-use crate::replay::times::timestamp;
 use crate::report::chart::*;
 use itertools::Itertools;
 
@@ -11,6 +10,10 @@ const DAY_MS: f64 = 86_400_000.0;
 
 pub(super) fn gi_figure(audit: &Audit) -> Option<String> {
     figure(audit.series.iter().filter_map(|(format, series)| panel(format, series)))
+}
+
+fn precise(time_ms: i64) -> String {
+    jiff::Timestamp::from_millisecond(time_ms).map(|time| format!("{time:.3}")).unwrap_or_default()
 }
 
 fn panel(format: &str, series: &GiSeries) -> Option<Panel> {
@@ -28,7 +31,8 @@ fn panel(format: &str, series: &GiSeries) -> Option<Panel> {
         span if span > DAY_MS => (DAY_MS / 24.0, 5..16),
         span if span > DAY_MS / 6.0 => (DAY_MS / 24.0, 11..16),
         span if span > DAY_MS / 360.0 => (60_000.0, 11..16),
-        _ => (1000.0, 11..19),
+        span if span > 10_000.0 => (1000.0, 11..19),
+        _ => (1000.0, 11..21),
     };
     let x_of = |point: &GiPoint| {
         origin.map_or(Some(point.record as f64), |origin| Some((point.time_ms? - origin) as f64 / unit_ms))
@@ -41,10 +45,10 @@ fn panel(format: &str, series: &GiSeries) -> Option<Panel> {
     let across = first - margin..last + margin;
     let x = match origin {
         Some(origin) => Axis::new(
-            &format!("Time (UTC), {} to {}", day(first_ms), day(last_ms)),
+            &format!("Time (UTC), {}", [first_ms, last_ms].map(day).iter().dedup().join(" to ")),
             across.clone(),
             move |units| {
-                timestamp(origin + (units * unit_ms).round() as i64)
+                precise(origin + (units * unit_ms).round() as i64)
                     .get(shown.clone())
                     .unwrap_or_default()
                     .replace('T', " ")

@@ -62,7 +62,10 @@ fn summary(audit: &Audit, items: usize) -> Vec<String> {
     let findings = sheets::first_findings(audit).map(|(total, first)| {
         format!("{} x {}, first in {}: {}", count(total), first.kind(), sheets::place(first), first.message)
     });
-    let history = audit.history.iter().flat_map(answer::readings);
+    let history = audit
+        .histories
+        .iter()
+        .map(|(format, history)| format!("{format}: {}", answer::readings(history).join(" ")));
     let changes = audit.what_if.iter().flat_map(|what_if| &what_if.changes).map(|change| {
         let to = change.to.map_or("undetermined".into(), |to| to.to_string());
         format!("record {} ({}): {} would be {to}. {}", change.record, change.id, change.from, change.why)

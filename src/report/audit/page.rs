@@ -51,9 +51,9 @@ fn body(audit: &Audit, figure: &Markup) -> Markup {
             (sheets::decisions(audit))
         }
         @if audit.gi.count > 0 { h2 { "GI over time" } (figure) }
-        @if let Some(history) = &audit.history {
-            h2 { "Readings against the thresholds" }
-            p { (history.hypothetical) " A reading stands for two hours at most." }
+        @if let Some(first) = audit.histories.values().next() { h2 { "Readings against the thresholds" } p { (first.hypothetical) } }
+        @for (format, history) in &audit.histories {
+            h3 { (format) }
             (bullets(answer::readings(history)))
             (sheets::bands(history))
         }
