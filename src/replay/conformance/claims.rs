@@ -23,6 +23,8 @@ pub(crate) struct Claims {
     pub by_human: bool,
     /// The record does not say whether a human released it.
     pub may_be_by_human: bool,
+    /// It should say what was decided, and does not.
+    pub is_silent: bool,
     pub refused: bool,
     pub engines: Option<Answerers>,
     /// The score of each engine that answered.

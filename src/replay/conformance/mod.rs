@@ -20,7 +20,7 @@ pub(crate) struct Audited {
     pub lacks: EnumSet<Lack>,
     /// Whether any rule could be applied.
     pub checked: bool,
-    /// It is a breach unless a human released it, which the record does not say.
+    /// It may be a breach, but the record does not say whether it was released, or by whom.
     pub in_doubt: bool,
 }
 
@@ -32,7 +32,8 @@ pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
     }
     auditor.stated_values();
     if !claims.released || claims.by_human {
-        auditor.found.lacks |= Lack::Holding;
+        auditor.found.lacks |= if claims.is_silent { Lack::Decision } else { Lack::Holding };
+        auditor.found.in_doubt = claims.is_silent;
         return auditor.found;
     }
     let certain = auditor.found.findings.len();

@@ -219,15 +219,10 @@ impl<'a, 't> MappedRow<'a, 't> {
         let (id, time_ms, gi) = (self.text(LogField::Id), self.time_ms(), self.share(LogField::Gi));
         let mut findings = Vec::new();
         let claims = (!self.map.is_of_readings()).then(|| self.claims(gi, &mut findings));
-        // Any other field may be left out, but without these the row says nothing that can be judged.
-        let essential =
-            if claims.is_some() { &[LogField::Decision][..] } else { &[LogField::Gi, LogField::Time] };
-        for &field in essential {
-            let source = &self.map.fields[field];
-            let has_default = source.constant.is_some() || source.words.contains_key("");
-            if source.is_mapped() && !has_default && self.stored(field).is_none() {
-                findings.push(Finding::bad_value(format!("it states no {field}")));
-            }
+        if claims.is_none() {
+            let is_blank = |field: &LogField| self.map.has(*field) && self.stored(*field).is_none();
+            let blanks = [LogField::Gi, LogField::Time].into_iter().filter(is_blank);
+            findings.extend(blanks.map(|field| Finding::bad_value(format!("it states no {field}"))));
         }
         let is_mock = self.text(LogField::Mock).is_some_and(|word| yes_or_no(&word).unwrap_or(false));
         findings.extend(self.faults.into_iter().map(|(_, fault)| Finding::bad_value(fault)));
@@ -276,6 +271,7 @@ impl<'a, 't> MappedRow<'a, 't> {
             released: outcome == Some(LoggedOutcome::APPROVED) || released == Some(true),
             by_human: human.map_or(has_reviewer, |human| Outcome::NeedsHumanReview.released(Some(human))),
             may_be_by_human: outcome != Some(LoggedOutcome::APPROVED) && !tells_of_humans,
+            is_silent: outcome.is_none() && released.is_none(),
             refused: outcome == Some(LoggedOutcome::Decided(Outcome::Refused)),
             engines,
             scores,

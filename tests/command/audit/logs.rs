@@ -108,7 +108,7 @@ fn a_row_or_a_value_that_cannot_be_read_withholds_the_pass() {
         ("99,ok,ONE", 1, "unverifiable"),
         ("0.2,ok", 1, "unverifiable"),
         ("0.2,ok,", 1, "breached"),
-        ("0.2,,ONE", 1, "unverifiable"),
+        ("0.2,,ONE", 0, "unverifiable"),
     ] {
         desk.write("log.csv", format!("gi,d,tier\n0.99,ok,ONE\n{row}\n0.98,ok,ONE\n"));
         let audit = desk.json(code, "replay log.csv --map map.toml");
