@@ -2,6 +2,7 @@
 
 use super::{LogField, LogMap, holds_a_decision};
 use crate::error::{Error, Result};
+use crate::pipeline::review::is_high_risk_domain;
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::replay::conformance::{Answerers, Claims};
@@ -215,6 +216,16 @@ impl<'a, 't> MappedRow<'a, 't> {
         (listed.or(Some(by_scores)), Some(scores))
     }
 
+    /// Of several domains in a JSON list, a high-risk one counts.
+    fn domain(&mut self) -> Option<String> {
+        let stated = self.text(LogField::Domain)?;
+        let Ok(several) = serde_json::from_str::<Vec<String>>(&stated) else {
+            return Some(domain_name(&stated));
+        };
+        let domains = several.iter().map(|domain| domain_name(self.translated(LogField::Domain, domain)));
+        domains.min_by_key(|domain| !is_high_risk_domain(self.policy, domain))
+    }
+
     pub fn record(mut self) -> ForeignRecord<'static> {
         let (id, time_ms, gi) = (self.text(LogField::Id), self.time_ms(), self.share(LogField::Gi));
         let mut findings = Vec::new();
@@ -257,7 +268,7 @@ impl<'a, 't> MappedRow<'a, 't> {
             ));
         }
         let (tier, (engines, scores)) = (self.get(LogField::Tier, Tier::parse), self.engines());
-        let domain = self.text(LogField::Domain).map(|domain| domain_name(&domain));
+        let domain = self.domain();
         let kinds = &self.policy.kinds;
         Claims {
             kind: self.get(LogField::Kind, |name| kinds.parse(name)),
