@@ -3,7 +3,7 @@
 use super::finding::{Finding, FindingKind, Intactness};
 use super::own::ShownDecision;
 use super::own::what_if::WhatIf;
-use super::source::{Comparison, Conformance, HashCounts, Signer, Skipped, Source, UNREAD};
+use super::source::{Conformance, HashCounts, SharedHistory, Signer, Skipped, Source, UNREAD};
 use super::survey::OutcomesByTier;
 use super::survey::gi::{GiSeries, GiSpread};
 use super::survey::history::ReadingHistory;
@@ -25,7 +25,7 @@ pub struct Audit {
     /// Every other file, and why it is not a ledger.
     pub skipped: Vec<Skipped>,
     /// How files that share a history stand to each other.
-    pub comparisons: Vec<Comparison>,
+    pub comparisons: Vec<SharedHistory>,
     /// The range of GI in the period.
     pub gi: GiSpread,
     pub(crate) series: BTreeMap<&'static str, GiSeries>,

@@ -4,14 +4,14 @@ use super::decoder::Decoder;
 use super::finding::Finding;
 use super::foreign::{RecordChecker, Stretch};
 use super::formats::REPLIES;
-use super::gather::{Gathered, Gatherer};
-use super::intake::{Content, FoundFile, Intake, recognise};
+use super::gather::{AuditGatherer, Gathered};
+use super::intake::{FileContent, FoundFile, Intake, recognise};
 use super::map::LogMap;
 use super::own::what_if::decide_again;
 use super::own::{Entry, Ledger, OwnLedgers};
 use super::source::Source;
 use super::survey::{LoggedDecision, Survey, UnderPolicy};
-use super::terms::Terms;
+use super::terms::AuditTerms;
 use crate::error::{Error, Result};
 use crate::job::Watch;
 use crate::policy::Policy;
@@ -30,8 +30,8 @@ pub(crate) fn ledger_kind(path: &Path) -> Result<Option<LedgerKind>> {
         return Ok(None);
     }
     Ok(match recognise(&FoundFile::named(path))? {
-        Content::OwnLedger => Some(LedgerKind::Own),
-        Content::Records(..) => Some(LedgerKind::Foreign),
+        FileContent::OwnLedger => Some(LedgerKind::Own),
+        FileContent::Records(..) => Some(LedgerKind::Foreign),
         _ => None,
     })
 }
@@ -53,16 +53,16 @@ pub(crate) fn decisions(
     let intake = Intake::of(&[path.into()])?;
     let several = || Error::new("this is not one ledger").fix("name one file").in_file(path);
     let [file] = &intake.files[..] else { return Err(several()) };
-    if matches!(recognise(file)?, Content::OwnLedger) {
+    if matches!(recognise(file)?, FileContent::OwnLedger) {
         return own_decisions(&Ledger::of(file.clone())?, policy, watch);
     }
     let (terms, overlay) =
-        (Terms { policy: policy.clone(), keeps_ids: true, ..Terms::default() }, Overlay::default());
+        (AuditTerms { policy: policy.clone(), keeps_ids: true, ..AuditTerms::default() }, Overlay::default());
     let (map, mut survey) = (map.map(|path| LogMap::load(path, policy)).transpose()?, Survey::default());
     survey.kept = Some(Vec::new());
     let own = OwnLedgers::new(&terms, &overlay, None, None);
     let mut gatherer =
-        Gatherer { terms: &terms, map: map.as_ref(), watch, own, survey, found: Gathered::default() };
+        AuditGatherer { terms: &terms, map: map.as_ref(), watch, own, survey, found: Gathered::default() };
     gatherer.add_all(&intake.files)?;
     gatherer.found.check_across_files()?;
     Ok(LoggedDecisions {
@@ -103,7 +103,8 @@ pub(crate) struct AuditedReply {
 
 /// Audits a `{request, response}` object as `replay` would in a file.
 pub(crate) fn audit_reply(policy: &Policy, exchange_json: &str) -> AuditedReply {
-    let (terms, mut stretch) = (Terms { policy: policy.clone(), ..Terms::default() }, Stretch::default());
+    let (terms, mut stretch) =
+        (AuditTerms { policy: policy.clone(), ..AuditTerms::default() }, Stretch::default());
     RecordChecker { decoder: Decoder::Coded(&REPLIES), terms: &terms }
         .add_line(&mut stretch, exchange_json.as_bytes());
     let unchecked = stretch.lacks.iter().flat_map(|(lacks, _)| *lacks).map(|lack| lack.describe()).collect();

@@ -5,12 +5,12 @@ use super::exports::{ChainFile, Exports, Manifest};
 use super::finding::{Damage, Finding, Intactness};
 use super::foreign::{self, FileTotals, RecordChecker, Stretch};
 use super::formats::day_ledger;
-use super::intake::{Content, FoundFile, HashedFile, recognise};
+use super::intake::{FileContent, FoundFile, HashedFile, recognise};
 use super::map::{self, LogMap, builtin};
 use super::own::{Ledger, OwnLedgers};
 use super::source::{Skipped, Source, UNREAD};
 use super::survey::{Observation, RecordKind, Survey};
-use super::terms::Terms;
+use super::terms::AuditTerms;
 use crate::error::{Error, ErrorKind, InFile, Result};
 use crate::files::written;
 use crate::job::Watch;
@@ -21,8 +21,8 @@ use crate::table::{self, Input};
 const SMALL_BYTES_MAX: u64 = 2 << 20;
 const NEEDS_A_MAP: &str = "it holds decisions, under field names that need a map";
 
-pub(super) struct Gatherer<'a> {
-    pub terms: &'a Terms,
+pub(super) struct AuditGatherer<'a> {
+    pub terms: &'a AuditTerms,
     pub map: Option<&'a LogMap>,
     pub watch: &'a Watch,
     pub own: OwnLedgers<'a>,
@@ -44,10 +44,10 @@ pub(super) struct Gathered {
 /// What a worker has made of a file.
 enum Examined {
     Read { decoder: Decoder<'static>, stretches: Vec<Stretch>, sha256: String },
-    Recognised(Content),
+    Recognised(FileContent),
 }
 
-impl Gatherer<'_> {
+impl AuditGatherer<'_> {
     pub fn add_all(&mut self, files: &[FoundFile]) -> Result<()> {
         let (terms, has_map, watch) = (self.terms, self.map.is_some(), self.watch);
         let examine = |file| watch.check().map(|()| (file, examine(file, terms, has_map)));
@@ -76,10 +76,12 @@ impl Gatherer<'_> {
         if let Some(map) = self.map.filter(|_| may_be_a_log(file, &content)) {
             match self.add_log(file, map) {
                 Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
-                Err(error) if file.is_named && !matches!(content, Content::Records(..) | Content::Table) => {
+                Err(error)
+                    if file.is_named && !matches!(content, FileContent::Records(..) | FileContent::Table) =>
+                {
                     return Err(error);
                 }
-                Err(error) if matches!(content, Content::Table | Content::DecisionLog) => {
+                Err(error) if matches!(content, FileContent::Table | FileContent::DecisionLog) => {
                     return self.add_table(file, content, Some(error));
                 }
                 Err(_) => {}
@@ -87,13 +89,13 @@ impl Gatherer<'_> {
             }
         }
         match content {
-            Content::OwnLedger => {
+            FileContent::OwnLedger => {
                 let ledger = Ledger::of(file.clone())?;
                 let source = self.own.audit(&ledger, &mut self.survey, self.watch)?;
                 self.found.ledgers.push((self.found.sources.len(), ledger));
                 self.found.sources.push(source);
             }
-            Content::Records(decoder, layout) => {
+            FileContent::Records(decoder, layout) => {
                 let checker = RecordChecker { decoder, terms: self.terms };
                 let mut totals = FileTotals::new(&file.name, checker);
                 let sha256 = foreign::read(file, &layout, checker, |stretch| {
@@ -103,15 +105,15 @@ impl Gatherer<'_> {
                 })?;
                 self.add_totals(totals, sha256);
             }
-            Content::DayLedger => self.add_day(file)?,
-            Content::Manifest => self.found.manifests.push(Manifest::read(file)?),
-            Content::ChainInfo => self.found.chain_infos.push(file.clone()),
-            Content::Empty if file.is_named => return Err(Error::new("it is empty").in_file(&file.name)),
-            Content::Empty => self.add_unread(file, "it is empty", Intactness::Broken)?,
-            Content::DamagedLedger(why) => self.add_unread(file, &why, Intactness::Broken)?,
-            Content::Unreadable(why) => self.add_unread(file, &why, Intactness::Unverifiable)?,
-            Content::Other(why) if !file.is_named => self.skip(file, why),
-            Content::Table | Content::DecisionLog | Content::Other(_) => {
+            FileContent::DayLedger => self.add_day(file)?,
+            FileContent::Manifest => self.found.manifests.push(Manifest::read(file)?),
+            FileContent::ChainInfo => self.found.chain_infos.push(file.clone()),
+            FileContent::Empty if file.is_named => return Err(Error::new("it is empty").in_file(&file.name)),
+            FileContent::Empty => self.add_unread(file, "it is empty", Intactness::Broken)?,
+            FileContent::DamagedLedger(why) => self.add_unread(file, &why, Intactness::Broken)?,
+            FileContent::Unreadable(why) => self.add_unread(file, &why, Intactness::Unverifiable)?,
+            FileContent::Other(why) if !file.is_named => self.skip(file, why),
+            FileContent::Table | FileContent::DecisionLog | FileContent::Other(_) => {
                 self.add_table(file, content, None)?
             }
         }
@@ -168,7 +170,7 @@ impl Gatherer<'_> {
     }
 
     /// A file that is no ledger, and may be a log. `misfit` is why the user's map does not fit it.
-    fn add_table(&mut self, file: &FoundFile, content: Content, misfit: Option<Error>) -> Result<()> {
+    fn add_table(&mut self, file: &FoundFile, content: FileContent, misfit: Option<Error>) -> Result<()> {
         if !file.is_named && written::report_of(&file.path).is_some() {
             self.skip(file, "it is part of a report that dvasim wrote");
             return Ok(());
@@ -177,7 +179,7 @@ impl Gatherer<'_> {
             Error::new(why).fix("docs/audit.md lists the formats that replay reads").in_file(&file.name)
         };
         let sample = match (table::sample(&table_input(file)?), &content) {
-            (Err(_), Content::Other(why)) => return Err(refusal(why)),
+            (Err(_), FileContent::Other(why)) => return Err(refusal(why)),
             (sample, _) => sample?,
         };
         let names: Vec<_> = sample.columns.iter().map(|column| column.name.clone()).collect();
@@ -185,13 +187,13 @@ impl Gatherer<'_> {
             return self.add_log(file, &map);
         }
         if file.is_named {
-            return Err(match (misfit, map::starter_map(&sample, matches!(content, Content::Table), &self.terms.policy), content) {
+            return Err(match (misfit, map::starter_map(&sample, matches!(content, FileContent::Table), &self.terms.policy), content) {
                 (Some(misfit), ..) => misfit,
                 (None, Some(starter), _) => Error::new("this log is in no format that dvasim knows, so it needs a map of its fields")
                     .fix("save the starter map as map.toml, check its guesses, and run again with --map map.toml")
                     .with_draft(starter)
                     .in_file(&file.name),
-                (None, None, Content::Other(why)) => refusal(why),
+                (None, None, FileContent::Other(why)) => refusal(why),
                 (None, None, _) => refusal(NEEDS_A_MAP),
             });
         }
@@ -204,7 +206,7 @@ impl Gatherer<'_> {
                 "it holds a ledger's records as a table, whose hashes cannot be checked",
                 Intactness::Unverifiable,
             )
-        } else if matches!(content, Content::DecisionLog) || map::is_decision_log(&sample.columns) {
+        } else if matches!(content, FileContent::DecisionLog) || map::is_decision_log(&sample.columns) {
             let why = misfit.map_or(format!("{NEEDS_A_MAP}: replay it alone for a starter map"), |misfit| {
                 format!("it holds decisions, and the map does not fit it: {}", misfit.cause())
             });
@@ -246,13 +248,13 @@ impl Gatherer<'_> {
     }
 }
 
-fn examine(file: &FoundFile, terms: &Terms, has_map: bool) -> Result<Examined> {
+fn examine(file: &FoundFile, terms: &AuditTerms, has_map: bool) -> Result<Examined> {
     if let Some(fault) = &file.fault {
-        return Ok(Examined::Recognised(Content::Unreadable(fault.clone())));
+        return Ok(Examined::Recognised(FileContent::Unreadable(fault.clone())));
     }
     let content = recognise(file)?;
     match &content {
-        Content::Records(decoder, layout)
+        FileContent::Records(decoder, layout)
             if file.bytes <= SMALL_BYTES_MAX && !(has_map && may_be_a_log(file, &content)) =>
         {
             let mut stretches = Vec::new();
@@ -268,19 +270,23 @@ fn examine(file: &FoundFile, terms: &Terms, has_map: bool) -> Result<Examined> {
 }
 
 /// Whether the user's map is tried on it. A map never takes the place of a check of hashes.
-fn may_be_a_log(file: &FoundFile, content: &Content) -> bool {
+fn may_be_a_log(file: &FoundFile, content: &FileContent) -> bool {
     match content {
-        Content::Records(decoder, _) => decoder.at_best() == Intactness::Unverifiable,
-        Content::Table | Content::DecisionLog => file.is_named || written::report_of(&file.path).is_none(),
-        Content::Unreadable(_) => file.fault.is_none(),
-        Content::Other(_) => {
+        FileContent::Records(decoder, _) => decoder.at_best() == Intactness::Unverifiable,
+        FileContent::Table | FileContent::DecisionLog => {
+            file.is_named || written::report_of(&file.path).is_none()
+        }
+        FileContent::Unreadable(_) => file.fault.is_none(),
+        FileContent::Other(_) => {
             file.is_named
                 || ["json", "jsonl", "ndjson", "log"].contains(&&*crate::files::extension(&file.name))
         }
-        Content::DamagedLedger(_) => file.is_named,
-        Content::OwnLedger | Content::DayLedger | Content::Manifest | Content::ChainInfo | Content::Empty => {
-            false
-        }
+        FileContent::DamagedLedger(_) => file.is_named,
+        FileContent::OwnLedger
+        | FileContent::DayLedger
+        | FileContent::Manifest
+        | FileContent::ChainInfo
+        | FileContent::Empty => false,
     }
 }
 

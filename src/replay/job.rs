@@ -3,15 +3,15 @@
 use super::audit::{Audit, Narrowing, ShownRecord};
 use super::exports::{Tip, check_info};
 use super::finding::{Damage, Finding, codes};
-use super::gather::{Gathered, Gatherer};
+use super::gather::{AuditGatherer, Gathered};
 use super::intake::Intake;
 use super::map::{self, LogMap};
 use super::own::{self, OwnLedgers};
-use super::source::{Comparison, Skipped, UNREAD};
+use super::source::{SharedHistory, Skipped, UNREAD};
 use super::survey::Survey;
 use super::survey::history::ReadingHistory;
-use super::survey::sample::Sampler;
-use super::terms::Terms;
+use super::survey::sample::ApprovalSampler;
+use super::terms::AuditTerms;
 use super::times::Period;
 use crate::error::{Error, InFile, Result};
 use crate::files;
@@ -75,7 +75,7 @@ pub fn replay(paths: &[impl AsRef<Path>], options: &Options, watch: &Watch) -> R
         Err(error) if !options.overlay.policies.is_empty() => return Err(error),
         required => required,
     };
-    let terms = Terms {
+    let terms = AuditTerms {
         policy: required.as_ref().map(|scenario| scenario.policy().clone()).unwrap_or_default(),
         trusted: options.trust.iter().map(|path| read_public_key(path)).try_collect()?,
         period: Period::parse(options.since.as_deref(), options.until.as_deref())?,
@@ -84,14 +84,14 @@ pub fn replay(paths: &[impl AsRef<Path>], options: &Options, watch: &Watch) -> R
     let map = options.map.as_deref().map(|path| LogMap::load(path, &terms.policy)).transpose()?;
     let mut survey = Survey::default();
     survey.period = terms.period;
-    survey.sampler = options.sample.map(|size| Sampler::new(size, options.seed));
+    survey.sampler = options.sample.map(|size| ApprovalSampler::new(size, options.seed));
 
     let intake = Intake::of(&paths)?;
     let own = OwnLedgers::new(&terms, &options.overlay, tip, options.record);
     let mut gatherer =
-        Gatherer { terms: &terms, map: map.as_ref(), watch, own, survey, found: Gathered::default() };
+        AuditGatherer { terms: &terms, map: map.as_ref(), watch, own, survey, found: Gathered::default() };
     gatherer.add_all(&intake.files)?;
-    let Gatherer { mut found, own, survey, .. } = gatherer;
+    let AuditGatherer { mut found, own, survey, .. } = gatherer;
     let comparisons = found.check_across_files()?;
     if let Some(tip) = tip.filter(|tip| !own.holds_tip && !found.exports.holds(tip)) {
         found.report_missing_tip(&tip)?;
@@ -125,7 +125,7 @@ pub fn replay(paths: &[impl AsRef<Path>], options: &Options, watch: &Watch) -> R
         series: survey.series,
         histories,
         what_if: own.what_if,
-        sample: survey.sampler.map(Sampler::finish),
+        sample: survey.sampler.map(ApprovalSampler::finish),
         period: terms.period.is_narrowed().then_some(Narrowing {
             period: terms.period,
             outside: survey.outside_period,
@@ -207,7 +207,7 @@ fn refuse_idle_options(
 }
 
 impl Gathered {
-    pub(super) fn check_across_files(&mut self) -> Result<Vec<Comparison>> {
+    pub(super) fn check_across_files(&mut self) -> Result<Vec<SharedHistory>> {
         let mut comparisons = self.exports.check(&self.manifests, &mut self.sources);
         comparisons.extend(own::compare(&self.ledgers, &mut self.sources)?);
         for manifest in std::mem::take(&mut self.manifests) {

@@ -32,6 +32,6 @@ pub use finding::{Breach, Direction, Finding, Intactness};
 pub use job::{Options, replay};
 pub use map::mapped_table;
 pub(crate) use source::UNREAD;
-pub use source::{Comparison, Conformance, HashCounts, Relation, Signer, SigningKeyId, Skipped, Source};
+pub use source::{Conformance, HashCounts, Relation, SharedHistory, Signer, SigningKeyId, Skipped, Source};
 pub use survey::gi::GiSpread;
 pub use times::Span;

@@ -89,7 +89,7 @@ names! {
 
 /// Two files that share a history.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Comparison {
+pub struct SharedHistory {
     /// The one that is spoken of.
     pub file: String,
     /// How it stands to the other.

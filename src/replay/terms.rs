@@ -5,7 +5,7 @@ use crate::policy::Policy;
 use ed25519_dalek::VerifyingKey;
 
 #[derive(Default)]
-pub(crate) struct Terms {
+pub(crate) struct AuditTerms {
     /// For other systems' records. Our own ledger carries its policy.
     pub policy: Policy,
     /// If there are any, one of these must have signed every record.

@@ -65,7 +65,7 @@ impl DateOrder {
 
 /// How a log writes its times.
 #[derive(Clone)]
-pub(crate) struct Clock {
+pub(crate) struct LogClock {
     /// A `strftime` pattern. With none, each of the usual forms is tried.
     pub pattern: Option<String>,
     pub order: Option<DateOrder>,
@@ -73,7 +73,7 @@ pub(crate) struct Clock {
     pub zone: TimeZone,
 }
 
-impl Clock {
+impl LogClock {
     pub fn read_ms(&self, text: &str) -> Option<i64> {
         let time = match &self.pattern {
             Some(pattern) => by_pattern(pattern, text, &self.zone),
@@ -198,7 +198,7 @@ mod tests {
 
     #[test]
     fn the_usual_ways_to_write_a_time_agree() {
-        let clock = Clock { pattern: None, order: Some(DateOrder::DayFirst), zone: TimeZone::UTC };
+        let clock = LogClock { pattern: None, order: Some(DateOrder::DayFirst), zone: TimeZone::UTC };
         for text in [
             "2026-02-03T14:30:00Z",
             "2026-02-03 16:30:00+02:00",
@@ -222,7 +222,7 @@ mod tests {
         for text in ["2026-02-03T14-30-00Z", "2026-02-30", "12", "soon"] {
             assert_eq!(clock.read_ms(text), None, "{text}");
         }
-        assert_eq!(Clock { order: None, ..clock }.read_ms("03/02/2026 14:30"), None);
+        assert_eq!(LogClock { order: None, ..clock }.read_ms("03/02/2026 14:30"), None);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Everything that should have kept a decision from being approved with no human.
 
-use super::{Auditor, Lack};
+use super::{ClaimsAuditor, Lack};
 use crate::pipeline::{Trail, engines, gate, integrity, review, safe_stop};
 use crate::protocol::*;
 use crate::replay::finding::{Damage::Mismatch, Direction::Laxer, Finding};
@@ -16,7 +16,7 @@ struct Grounds {
     gate: Option<(gate::Limits, EnumSet<Reason>)>,
 }
 
-impl Auditor<'_> {
+impl ClaimsAuditor<'_> {
     pub(super) fn approval(&mut self) {
         let grounds = Grounds { absences: self.attendance().unwrap_or_default(), gate: self.gate() };
         if let Some(mii) = self.claims.mii.filter(|mii| self.band(*mii) == Band::Halt) {

@@ -25,7 +25,7 @@ pub(crate) struct Audited {
 }
 
 pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
-    let mut auditor = Auditor { policy, claims, found: Audited::default() };
+    let mut auditor = ClaimsAuditor { policy, claims, found: Audited::default() };
     auditor.routing();
     if claims.refused {
         return auditor.found;
@@ -47,13 +47,13 @@ pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
     found
 }
 
-struct Auditor<'a> {
+struct ClaimsAuditor<'a> {
     policy: &'a Policy,
     claims: &'a Claims,
     found: Audited,
 }
 
-impl Auditor<'_> {
+impl ClaimsAuditor<'_> {
     /// The facts for a check, noting that it was or was not possible.
     fn given<T>(&mut self, facts: Option<T>, lack: Lack) -> Option<T> {
         match facts {

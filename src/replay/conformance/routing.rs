@@ -1,12 +1,12 @@
 //! Rules R1 to R3: whether a record's tier is one that its request could have had.
 
-use super::{Auditor, Claims, Lack};
+use super::{Claims, ClaimsAuditor, Lack};
 use crate::pipeline::routing;
 use crate::protocol::name::listed;
 use crate::protocol::*;
 use crate::replay::finding::{Damage::Mismatch, Direction, Direction::Laxer, Finding};
 
-impl Auditor<'_> {
+impl ClaimsAuditor<'_> {
     pub(super) fn routing(&mut self) -> Option<()> {
         let Claims { kind, risk, asked, routed, refused, .. } = *self.claims;
         let (kind, routed) =

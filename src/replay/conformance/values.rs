@@ -1,13 +1,13 @@
 //! Values that a record states and the rules also give: its threshold, its GI and its channels.
 
-use super::{Answerers, Auditor, Lack};
+use super::{Answerers, ClaimsAuditor, Lack};
 use crate::pipeline::{Trail, agents, engines, gate, output};
 use crate::protocol::name::listed;
 use crate::protocol::*;
 use crate::replay::finding::{Damage::Mismatch, Direction, Direction::Laxer, Finding};
 use enumset::EnumSet;
 
-impl Auditor<'_> {
+impl ClaimsAuditor<'_> {
     /// The laxest and the strictest limits that the record allows.
     pub(super) fn limits(&self, tier: Tier) -> [gate::Limits; 2] {
         let (policy, claims) = (self.policy, self.claims);

@@ -3,13 +3,13 @@
 use super::pool::{Node, Pool};
 use crate::ledger::line::{GENESIS, Hash};
 use crate::replay::finding::{Damage, Finding};
-use crate::replay::source::{Comparison, Relation, Source};
+use crate::replay::source::{Relation, SharedHistory, Source};
 use hashbrown::HashMap;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// `has_parent_beside` says, for each node, whether its own page has its parent.
-pub(super) fn check(pool: &Pool, has_parent_beside: &[bool], sources: &mut [Source]) -> Vec<Comparison> {
+pub(super) fn check(pool: &Pool, has_parent_beside: &[bool], sources: &mut [Source]) -> Vec<SharedHistory> {
     let nodes = &pool.nodes;
     // For each page, its first record that another page contradicts, and the record that does.
     let mut rivals = BTreeMap::<usize, (usize, usize)>::new();
@@ -52,7 +52,7 @@ pub(super) fn check(pool: &Pool, has_parent_beside: &[bool], sources: &mut [Sour
         );
         node.report(sources, Finding::damage(Damage::Diverged, message));
         if compared.insert((node.placed.source, rival.placed.source)) {
-            comparisons.push(Comparison { file, relation: Relation::Diverged, other });
+            comparisons.push(SharedHistory { file, relation: Relation::Diverged, other });
         }
     }
     comparisons

@@ -12,7 +12,7 @@ pub(super) use witnesses::{Manifest, Tip, check_info};
 
 use super::finding::{Damage, Finding, Intactness};
 use super::formats::{CIVIC, RESERVE};
-use super::source::{Comparison, Source};
+use super::source::{SharedHistory, Source};
 use crate::ledger::line::{GENESIS, Hash};
 use crate::scenario::values::Millis;
 use itertools::Itertools;
@@ -36,7 +36,7 @@ impl Exports {
         self.files.iter().filter(|file| sources[file.source].format == format).collect()
     }
 
-    pub fn check(&self, manifests: &[Manifest], sources: &mut [Source]) -> Vec<Comparison> {
+    pub fn check(&self, manifests: &[Manifest], sources: &mut [Source]) -> Vec<SharedHistory> {
         let mut comparisons = Vec::new();
         let civic = self.of_format(CIVIC.name, sources);
         if !matches!(civic[..], [only] if settle_plain_chain(only, &mut sources[only.source])) {
@@ -83,7 +83,7 @@ fn settle_plain_chain(file: &ChainFile, source: &mut Source) -> bool {
     true
 }
 
-fn check_pool(pages: Vec<Vec<Placed>>, manifests: &[Manifest], sources: &mut [Source]) -> Vec<Comparison> {
+fn check_pool(pages: Vec<Vec<Placed>>, manifests: &[Manifest], sources: &mut [Source]) -> Vec<SharedHistory> {
     let pool = Pool::new(pages);
     let mut checker = PageChecker::new(&pool, sources);
     checker.check_all();

@@ -3,7 +3,7 @@
 use super::pool::{Node, Page, Pool};
 use crate::ledger::line::GENESIS;
 use crate::replay::finding::{Damage, Finding, Intactness};
-use crate::replay::source::{Comparison, Relation, Source};
+use crate::replay::source::{Relation, SharedHistory, Source};
 use itertools::Itertools;
 
 pub(super) const NO_START: &str =
@@ -19,7 +19,7 @@ pub(super) struct PageChecker<'a> {
     copy: Vec<Option<usize>>,
     /// For each node, whether its own page has its parent.
     pub has_parent_beside: Vec<bool>,
-    pub subsets: Vec<Comparison>,
+    pub subsets: Vec<SharedHistory>,
     /// The records whose missing parent has been dealt with.
     explained: hashbrown::HashSet<usize>,
 }
@@ -198,7 +198,7 @@ impl<'a> PageChecker<'a> {
         if let Some(skipped) = whole {
             let [file, other] =
                 [first, &nodes[skipped]].map(|node| self.sources[node.placed.source].file.clone());
-            self.subsets.push(Comparison { file, relation: Relation::Subset, other });
+            self.subsets.push(SharedHistory { file, relation: Relation::Subset, other });
         }
     }
 

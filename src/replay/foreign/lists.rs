@@ -38,7 +38,7 @@ struct Parsed {
 }
 
 /// The document with its records taken out, and the number of records before each list.
-struct Frame {
+struct ListFrame {
     text: String,
     list_starts: Vec<u64>,
 }
@@ -58,7 +58,7 @@ pub(super) fn read(
     let reader =
         ListReader { checker, list, opening: key_end.map_or(b"{\"".into(), |end| first[..=end].into()) };
 
-    let mut frame = Frame { text: text(&before).into(), list_starts: vec![0] };
+    let mut frame = ListFrame { text: text(&before).into(), list_starts: vec![0] };
     let (mut records, mut rest) = (0, String::new());
     let guess = |block: Result<Block>| block.map(|block| (reader.parse(&text(&block.bytes)), block));
     map_in_order(
@@ -172,7 +172,7 @@ fn leftover(error: serde_json::Error) -> Finding {
     }
 }
 
-impl Frame {
+impl ListFrame {
     /// What surrounds the records must be whole, hold no other records, and count them rightly.
     fn check(self, list: &ListOpening, rest: &str, records: u64) -> Result<(), Finding> {
         let (text, mut pages) = (self.text + rest, Vec::new());

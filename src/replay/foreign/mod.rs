@@ -8,7 +8,7 @@ pub(crate) use stretch::{RecordChecker, Stretch};
 use super::decoder::Decoder;
 use super::exports::ChainRecords;
 use super::finding::{Damage, Finding, Intactness};
-use super::intake::{FoundFile, HashedFile, Layout};
+use super::intake::{FoundFile, HashedFile, RecordLayout};
 use super::source::{Conformance, Signer, SigningKeyId, Source};
 use super::survey::{RecordKind, Survey};
 use crate::error::{InFile, Result};
@@ -20,14 +20,14 @@ use stretch::{KEYS_LISTED_MAX, count_lacks};
 /// Reads a file of JSON records, and gives its SHA-256.
 pub(super) fn read(
     file: &FoundFile,
-    layout: &Layout,
+    layout: &RecordLayout,
     checker: RecordChecker,
     mut sink: impl FnMut(Stretch) -> Result<()> + Send,
 ) -> Result<String> {
     let mut stored = HashedFile::open(file)?;
     let text = files::decoded(&mut stored);
     match layout {
-        Layout::Lines => {
+        RecordLayout::Lines => {
             let check = |block: Result<Block>| {
                 let mut stretch = Stretch::default();
                 match block {
@@ -43,8 +43,8 @@ pub(super) fn read(
             };
             map_in_order(Blocks::new(text), check, &mut sink)
         }
-        Layout::Sequence => lists::read(text, None, checker, sink),
-        Layout::List(opening) => lists::read(text, Some(opening), checker, sink),
+        RecordLayout::Sequence => lists::read(text, None, checker, sink),
+        RecordLayout::List(opening) => lists::read(text, Some(opening), checker, sink),
     }
     .in_file(&file.name)?;
     stored.sha256()

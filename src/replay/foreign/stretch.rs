@@ -8,7 +8,7 @@ use crate::replay::finding::{Damage, Finding, Intactness};
 use crate::replay::record::ForeignRecord;
 use crate::replay::source::HashCounts;
 use crate::replay::survey::{DecisionIdentity, Observation};
-use crate::replay::terms::Terms;
+use crate::replay::terms::AuditTerms;
 use ed25519_dalek::VerifyingKey;
 use enumset::EnumSet;
 
@@ -37,7 +37,7 @@ pub(crate) struct Stretch {
 #[derive(Clone, Copy)]
 pub(crate) struct RecordChecker<'a> {
     pub decoder: Decoder<'a>,
-    pub terms: &'a Terms,
+    pub terms: &'a AuditTerms,
 }
 
 impl RecordChecker<'_> {

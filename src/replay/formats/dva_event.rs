@@ -19,23 +19,23 @@ struct DvaEvent<'a> {
     event_id: Cow<'a, str>,
     timestamp: &'a str,
     dva_tier: Option<Tier>,
-    integrity_domains: EnumMap<IntegrityDomain, Domain>,
+    integrity_domains: EnumMap<IntegrityDomain, DomainSignal>,
     actions: Vec<&'a str>,
     gi_score: Option<Gi>,
-    safe_stop: Option<Stop>,
+    safe_stop: Option<StatedStop>,
     consensus: Option<StatedConsensus>,
     human_review: Option<HumanReview>,
     #[serde(default)]
-    metadata: Metadata<'a>,
+    metadata: EventMetadata<'a>,
 }
 
 #[derive(Deserialize)]
-struct Domain {
+struct DomainSignal {
     signal: SignalLevel,
 }
 
 #[derive(Deserialize)]
-struct Stop {
+struct StatedStop {
     triggered: Option<bool>,
 }
 
@@ -46,7 +46,7 @@ struct StatedConsensus {
 
 /// Only `hash` is the specification's. Our exports add the rest.
 #[derive(Default, Deserialize)]
-struct Metadata<'a> {
+struct EventMetadata<'a> {
     hash: Option<&'a str>,
     hash_of: Option<&'a str>,
     decision: Option<StatedOutcome>,

@@ -9,7 +9,7 @@ const NEVER_RECORDS: [&str; 4] = ["examples", "example", "properties", "payload"
 
 /// How a file's records are laid out.
 #[derive(Clone)]
-pub(crate) enum Layout {
+pub(crate) enum RecordLayout {
     /// One on each line.
     Lines,
     /// One after another, over any number of lines.

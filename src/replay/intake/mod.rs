@@ -6,8 +6,8 @@ mod recognise;
 mod unpack;
 
 pub(super) use hashing::HashedFile;
-pub(super) use layout::{Layout, ListOpening};
-pub(super) use recognise::{Content, recognise};
+pub(super) use layout::{ListOpening, RecordLayout};
+pub(super) use recognise::{FileContent, recognise};
 
 use crate::error::{Error, InFile, Result};
 use std::collections::HashSet;

@@ -1,7 +1,7 @@
 //! Tells what a file holds from its first bytes.
 
 use super::FoundFile;
-use super::layout::{Layout, ListOpening, after, find_list, value_at};
+use super::layout::{ListOpening, RecordLayout, after, find_list, value_at};
 use crate::error::{InFile, Result};
 use crate::files;
 use crate::ledger::line::{Line, from_hex};
@@ -27,9 +27,9 @@ const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "parquet", "xlsx", "xls", "od
 const HASH_KEYS: [&str; 7] =
     ["event_hash", "block_hash", "attestation_hash", "source_hash", "chain_tip_hash", "day_root", "prev"];
 
-pub(crate) enum Content {
+pub(crate) enum FileContent {
     OwnLedger,
-    Records(Decoder<'static>, Layout),
+    Records(Decoder<'static>, RecordLayout),
     DayLedger,
     Manifest,
     ChainInfo,
@@ -46,7 +46,7 @@ pub(crate) enum Content {
     Other(&'static str),
 }
 
-pub(crate) fn recognise(file: &FoundFile) -> Result<Content> {
+pub(crate) fn recognise(file: &FoundFile) -> Result<FileContent> {
     let mut head = Vec::with_capacity(HEAD_BYTES.min(file.bytes as usize + 1));
     files::open_text(&file.path)?.take(HEAD_BYTES as u64).read_to_end(&mut head).in_file(&file.name)?;
     let extension = extension(&file.name);
@@ -55,7 +55,7 @@ pub(crate) fn recognise(file: &FoundFile) -> Result<Content> {
     let inside = after(&head, 0, b'[').unwrap_or(0);
     let opens_as_json = b"{[".iter().any(|mark| after(&head, inside, *mark).is_some());
     if head.trim_ascii().is_empty() {
-        return Ok(if is_record_file { Content::Empty } else { Content::Other("it is empty") });
+        return Ok(if is_record_file { FileContent::Empty } else { FileContent::Other("it is empty") });
     }
     // Pages come in thousands, so they are tried before anything that reads further.
     if let Some(page) = civic_page(&head) {
@@ -67,11 +67,11 @@ pub(crate) fn recognise(file: &FoundFile) -> Result<Content> {
         return Ok(content);
     }
     Ok(if TABLE_EXTENSIONS.contains(&&*extension) || head.starts_with(b"PAR1") {
-        Content::Table
+        FileContent::Table
     } else if is_record_file || opens_as_json && !is_prose(&extension) {
         unknown(&head, &extension)
     } else {
-        Content::Other("it is no ledger format that dvasim knows")
+        FileContent::Other("it is no ledger format that dvasim knows")
     })
 }
 
@@ -112,15 +112,18 @@ fn is_one_document(head: &[u8]) -> bool {
     value_at::<IgnoredAny>(head, 0).is_some_and(|(_, end)| head[end..].trim_ascii().is_empty())
 }
 
-fn civic_page(head: &[u8]) -> Option<Content> {
+fn civic_page(head: &[u8]) -> Option<FileContent> {
     let (key, end) = value_at::<String>(head, after(head, 0, b'{')?)?;
     let start = after(head, after(head, end, b':')?, b'[').filter(|_| key == "events")?;
     (CIVIC.recognises)(&object_at(head, start)?).then(|| {
-        Content::Records(Decoder::Coded(&CIVIC), Layout::List(ListOpening { start, key: Some(key) }))
+        FileContent::Records(
+            Decoder::Coded(&CIVIC),
+            RecordLayout::List(ListOpening { start, key: Some(key) }),
+        )
     })
 }
 
-fn known(head: &[u8]) -> Option<Content> {
+fn known(head: &[u8]) -> Option<FileContent> {
     let first = object_at(head, after(head, 0, b'[').unwrap_or(0));
     let has = |key| first.as_ref().is_some_and(|first| first.get(key).is_some());
     let object_lines = || lines(head).filter(|line| line.starts_with(b"{")).take(RECORDS_TRIED);
@@ -129,28 +132,28 @@ fn known(head: &[u8]) -> Option<Content> {
         || head.starts_with(br#"{"type":"header","dvasim_ledger""#)
         || object_lines().any(|line| Line::split(line).is_some())
     {
-        return Some(Content::OwnLedger);
+        return Some(FileContent::OwnLedger);
     }
     if has("openapi") || has("$schema") && (has("properties") || has("definitions") || has("$defs")) {
-        return Some(Content::Other("it is a schema, which describes records and is not a ledger"));
+        return Some(FileContent::Other("it is a schema, which describes records and is not a ledger"));
     }
     if has("integrity") && has("conformance") && has("sources") {
-        return Some(Content::Other("it is a report that dvasim wrote"));
+        return Some(FileContent::Other("it is a report that dvasim wrote"));
     }
     let is_list = after(head, 0, b'[').is_some();
     if let Some(first) = first.as_ref().filter(|_| !is_list) {
         if has("chain_tip_hash") && has("files") {
-            return Some(Content::Manifest);
+            return Some(FileContent::Manifest);
         } else if has("chain_length") && has("latest_hash") {
-            return Some(Content::ChainInfo);
+            return Some(FileContent::ChainInfo);
         } else if day_ledger::recognises(first) {
-            return Some(Content::DayLedger);
+            return Some(FileContent::DayLedger);
         } else if let Some(decoder) = decoder_of(first) {
             let fills_a_line =
                 lines(head).next().is_some_and(|line| serde_json::from_slice::<IgnoredAny>(line).is_ok());
-            return Some(Content::Records(
+            return Some(FileContent::Records(
                 decoder,
-                if fills_a_line { Layout::Lines } else { Layout::Sequence },
+                if fills_a_line { RecordLayout::Lines } else { RecordLayout::Sequence },
             ));
         }
     }
@@ -162,11 +165,11 @@ fn known(head: &[u8]) -> Option<Content> {
         let decoder = decoders
             .filter(|_| !is_one_document)
             .find(|decoder| !(first_is_decision && decoder.is_of_readings()))?;
-        Some(Content::Records(decoder, Layout::Lines))
+        Some(FileContent::Records(decoder, RecordLayout::Lines))
     })
 }
 
-fn list_of_records(head: &[u8], list: &ListOpening, document: Option<&Value>) -> Option<Content> {
+fn list_of_records(head: &[u8], list: &ListOpening, document: Option<&Value>) -> Option<FileContent> {
     let is_usual = list.key.as_deref().is_none_or(|key| key == "events");
     let decoder = if after(head, list.start, b']').is_some() {
         let is_page = document?.as_object()?.keys().all(|key| key == "events" || key == "count");
@@ -185,7 +188,7 @@ fn list_of_records(head: &[u8], list: &ListOpening, document: Option<&Value>) ->
         let is_damaged = is_usual && !is_page && after(head, list.start, b'[').is_none();
         is_damaged.then(|| later_record(head, list.start))??
     };
-    Some(Content::Records(decoder, Layout::List(list.clone())))
+    Some(FileContent::Records(decoder, RecordLayout::List(list.clone())))
 }
 
 /// The format of a list whose first record is damaged.
@@ -199,7 +202,7 @@ fn decoder_of(record: &Value) -> Option<Decoder<'static>> {
 }
 
 /// JSON, or a file named as if it were, in no format that is known.
-fn unknown(head: &[u8], extension: &str) -> Content {
+fn unknown(head: &[u8], extension: &str) -> FileContent {
     let fault = serde_json::Deserializer::from_slice(head).into_iter::<IgnoredAny>().find_map(Result::err);
     let fault = fault.filter(|error| !(error.is_eof() && head.len() == HEAD_BYTES));
     let first_row = || {
@@ -209,7 +212,7 @@ fn unknown(head: &[u8], extension: &str) -> Content {
     };
     let mut records = lines(head).take(RECORDS_TRIED).filter_map(|line| serde_json::from_slice(line).ok());
     if holds_a_hash(head, fault.is_some()) {
-        return Content::DamagedLedger(match fault {
+        return FileContent::DamagedLedger(match fault {
             Some(error) => format!("it holds a ledger's hashes, but is damaged or cut short ({error})"),
             None => {
                 "it holds a ledger's hashes, but its records lack fields or lie where dvasim does not look"
@@ -222,22 +225,22 @@ fn unknown(head: &[u8], extension: &str) -> Content {
     }) || !is_one_document(head) && records.any(|record| map::is_logged_decision(&record, NESTING_MAX))
         || first_row().is_some()
     {
-        return Content::DecisionLog;
+        return FileContent::DecisionLog;
     }
     let opens_object = head.trim_ascii_start().starts_with(b"{");
     let is_timed =
         ["\"timestamp\"", "\"generated_at\""].iter().any(|key| memmem::find(head, key.as_bytes()).is_some());
     match fault {
         Some(_) if head.starts_with(b"version https://git-lfs") => {
-            Content::Unreadable("it is a Git LFS pointer, and the content was not fetched".into())
+            FileContent::Unreadable("it is a Git LFS pointer, and the content was not fetched".into())
         }
         Some(error) if opens_object && (error.is_eof() || is_timed) => {
-            Content::Unreadable(format!("it is not valid JSON ({error})"))
+            FileContent::Unreadable(format!("it is not valid JSON ({error})"))
         }
         Some(_) if RECORD_EXTENSIONS.contains(&extension) && head.contains(&0) => {
-            Content::Unreadable("it is named like a ledger, but is not text".into())
+            FileContent::Unreadable("it is named like a ledger, but is not text".into())
         }
-        _ => Content::Other("it is no ledger format that dvasim knows"),
+        _ => FileContent::Other("it is no ledger format that dvasim knows"),
     }
 }
 

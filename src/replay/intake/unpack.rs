@@ -46,7 +46,7 @@ impl Packing {
     /// `total_bytes` counts what the audit has unpacked so far.
     pub fn unpack(self, archive: &Path, folder: &Path, total_bytes: &mut u64) -> io::Result<()> {
         let stored = BufReader::new(File::open(archive)?);
-        let mut target = Target { folder, total_bytes, members: 0 };
+        let mut target = ScratchFolder { folder, total_bytes, members: 0 };
         match self {
             Self::Gzip => target.write(GZIP_MEMBER.as_ref(), flate2::bufread::MultiGzDecoder::new(stored)),
             Self::Zip => {
@@ -86,13 +86,13 @@ fn is_office_document(path: &Path) -> bool {
     })
 }
 
-struct Target<'a> {
+struct ScratchFolder<'a> {
     folder: &'a Path,
     total_bytes: &'a mut u64,
     members: usize,
 }
 
-impl Target<'_> {
+impl ScratchFolder<'_> {
     /// Whatever a member's name says, it lands inside the folder, and replaces nothing.
     fn write(&mut self, name: &Path, content: impl Read) -> io::Result<()> {
         self.members += 1;

@@ -3,7 +3,7 @@
 use super::LogField;
 use crate::protocol::{Intent, Kind, Listed, Name, Risk, Tier};
 use crate::replay::survey::LoggedOutcome;
-use crate::replay::times::{Clock, DateOrder};
+use crate::replay::times::{DateOrder, LogClock};
 use crate::table::SampleColumn;
 use itertools::Itertools;
 use serde_json::Value;
@@ -105,7 +105,7 @@ fn likelihood(field: LogField, usual: &[&str], column: &SampleColumn) -> usize {
     let mostly =
         |holds: &dyn Fn(&str) -> bool| 2 * values.iter().filter(|value| holds(value)).count() > values.len();
     let is_time = |text: &str| {
-        let clock = |order| Clock { pattern: None, order: Some(order), zone: jiff::tz::TimeZone::UTC };
+        let clock = |order| LogClock { pattern: None, order: Some(order), zone: jiff::tz::TimeZone::UTC };
         [DateOrder::DayFirst, DateOrder::MonthFirst]
             .into_iter()
             .any(|order| clock(order).read_ms(text).is_some())

@@ -10,7 +10,7 @@ pub(super) use guess::{holds_a_decision, is_decision_log, is_logged_decision};
 pub use log::mapped_table;
 pub(super) use starter::starter_map;
 
-use super::times::Clock;
+use super::times::LogClock;
 use crate::error::{Error, InFile, Result};
 use crate::layers::{Document, Invalid, Layers};
 use crate::policy::Policy;
@@ -71,7 +71,7 @@ pub(crate) struct LogMap {
     fields: EnumMap<LogField, FieldSource>,
     /// Each engine's name, and the column with its score.
     scores: Vec<(String, usize)>,
-    clock: Clock,
+    clock: LogClock,
     scale: Scale,
 }
 
@@ -125,7 +125,7 @@ impl LogMap {
             columns: Vec::new(),
             fields: EnumMap::default(),
             scores: Vec::new(),
-            clock: Clock { pattern: file.time_format, order: None, zone },
+            clock: LogClock { pattern: file.time_format, order: None, zone },
             scale: file.scale.unwrap_or(Scale::UNIT),
         };
         for (field, names) in file.fields {

@@ -6,7 +6,7 @@ use super::{Ledger, id_text};
 use crate::error::Result;
 use crate::ledger::line::Line;
 use crate::replay::finding::{Damage, Finding, Intactness};
-use crate::replay::source::{Comparison, Relation, Source};
+use crate::replay::source::{Relation, SharedHistory, Source};
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -47,18 +47,18 @@ impl Ledger {
 
     fn id_at(&self, record: u64) -> Result<Option<String>> {
         #[derive(Deserialize)]
-        struct Named {
+        struct WithId {
             id: Box<RawValue>,
         }
         let line = self.lines(<[u8]>::to_vec)?.nth(record as usize - 1);
         Ok(line
-            .and_then(|line| serde_json::from_slice::<Named>(&line).ok())
+            .and_then(|line| serde_json::from_slice::<WithId>(&line).ok())
             .map(|named| id_text(named.id.get())))
     }
 }
 
 /// Each ledger comes with its index among the sources, and is compared with the longest that shares its history.
-pub(crate) fn compare(ledgers: &[(usize, Ledger)], sources: &mut [Source]) -> Result<Vec<Comparison>> {
+pub(crate) fn compare(ledgers: &[(usize, Ledger)], sources: &mut [Source]) -> Result<Vec<SharedHistory>> {
     let (mut longest, mut comparisons) = (HashMap::new(), Vec::new());
     // A damaged ledger has its findings already, and is no evidence against a sound one.
     let ledgers =
@@ -85,8 +85,8 @@ fn compare_two(
     short: &(usize, Ledger),
     long: &(usize, Ledger),
     sources: &mut [Source],
-) -> Result<Comparison> {
-    let between = |sources: &[Source], file: usize, relation, other: usize| Comparison {
+) -> Result<SharedHistory> {
+    let between = |sources: &[Source], file: usize, relation, other: usize| SharedHistory {
         file: sources[file].file.clone(),
         relation,
         other: sources[other].file.clone(),

@@ -1,7 +1,7 @@
 //! What `replay` asks of our own ledger beyond its soundness: who signed it, what it holds in the period,
 //! and what another policy would change.
 
-use super::what_if::{self, Redecided, WhatIf};
+use super::what_if::{self, DecidedAgain, WhatIf};
 use super::{Context, Decided, Entry, Ledger};
 use crate::error::Result;
 use crate::files::json::ToJson;
@@ -12,13 +12,13 @@ use crate::policy::Policy;
 use crate::replay::finding::{Damage, Finding, Intactness};
 use crate::replay::source::{Conformance, Signer, SigningKeyId, Source};
 use crate::replay::survey::{DecisionIdentity, LoggedOutcome, Observation, RecordKind, Survey};
-use crate::replay::terms::Terms;
+use crate::replay::terms::AuditTerms;
 use crate::scenario::{Overlay, Scenario};
 use serde_json::Value;
 
 /// What is asked of all our own ledgers in one audit, and what they have answered so far.
 pub(crate) struct OwnLedgers<'a> {
-    terms: &'a Terms,
+    terms: &'a AuditTerms,
     overlay: &'a Overlay,
     tip: Option<Hash>,
     /// The record to describe.
@@ -39,7 +39,7 @@ pub(crate) struct ShownDecision {
 /// What a worker makes of a decision or a review.
 struct Replayed {
     observation: Observation,
-    redecided: Option<Box<Redecided>>,
+    redecided: Option<Box<DecidedAgain>>,
     shown: Option<Box<ShownDecision>>,
 }
 
@@ -49,7 +49,7 @@ fn time_ms(at_ms: Option<u64>) -> Option<i64> {
 }
 
 impl<'a> OwnLedgers<'a> {
-    pub fn new(terms: &'a Terms, overlay: &'a Overlay, tip: Option<Hash>, record: Option<u64>) -> Self {
+    pub fn new(terms: &'a AuditTerms, overlay: &'a Overlay, tip: Option<Hash>, record: Option<u64>) -> Self {
         Self { terms, overlay, tip, record, holds_tip: false, what_if: None, shown: None }
     }
 

@@ -43,7 +43,7 @@ pub(crate) struct ChangedDecision {
     pub why: String,
 }
 
-pub(super) struct Redecided {
+pub(super) struct DecidedAgain {
     record: u64,
     run: Option<u64>,
     from: Outcome,
@@ -101,7 +101,7 @@ pub(crate) fn decide_again<'a>(
     }
 }
 
-pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Decided) -> Redecided {
+pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Decided) -> DecidedAgain {
     let (again, from) = (decide_again(recorded, other, old), old.decision.outcome);
     // A halt comes before any engine is asked, so a case that lacks an answer did not halt.
     let halts = again.as_ref().is_ok_and(|(_, new)| new.outcome == Outcome::Halted);
@@ -125,7 +125,7 @@ pub(super) fn redecide(recorded: &Policy, other: &Policy, record: u64, old: &Dec
     };
     let may_be_listed = change.is_some() || recorded.integrity != other.integrity;
     let id = if may_be_listed { old.id_text() } else { String::new() };
-    Redecided { record, run: old.run, from, id, change, halt_differs: halts != (from == Outcome::Halted) }
+    DecidedAgain { record, run: old.run, from, id, change, halt_differs: halts != (from == Outcome::Halted) }
 }
 
 impl WhatIf {
@@ -150,7 +150,7 @@ impl WhatIf {
     pub(super) fn add(
         &mut self,
         file: &str,
-        Redecided { record, run, from, id, mut change, halt_differs }: Redecided,
+        DecidedAgain { record, run, from, id, mut change, halt_differs }: DecidedAgain,
         is_in_period: bool,
     ) {
         self.decisions += u64::from(is_in_period);

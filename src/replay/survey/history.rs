@@ -15,7 +15,7 @@ const HOUR_MS: f64 = 3_600_000.0;
 const GAP_HOURS_MIN: f64 = 2.0;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Reading {
+pub(crate) struct GiReading {
     pub time_ms: i64,
     pub gi: f64,
     pub is_mock: bool,
@@ -54,9 +54,9 @@ pub(crate) struct ReadingGap {
 }
 
 impl ReadingHistory {
-    pub fn new(policy: &Policy, mut readings: Vec<Reading>) -> Option<Self> {
+    pub fn new(policy: &Policy, mut readings: Vec<GiReading>) -> Option<Self> {
         readings.sort_by(|a, b| a.time_ms.cmp(&b.time_ms).then(a.gi.total_cmp(&b.gi)));
-        let band_of = |reading: &Reading| band(&policy.integrity, Score::clamped(reading.gi));
+        let band_of = |reading: &GiReading| band(&policy.integrity, Score::clamped(reading.gi));
         let reaching = |threshold: Score| {
             readings.iter().filter(|reading| Score::clamped(reading.gi) >= threshold).count()
         };
@@ -78,7 +78,7 @@ impl ReadingHistory {
         spans
             .iter()
             .for_each(|(reading, _, hours)| bands[band_of(reading)].hours += hours.min(gap_from_hours));
-        let gap = |(after, until, hours): &&(&Reading, &Reading, f64)| ReadingGap {
+        let gap = |(after, until, hours): &&(&GiReading, &GiReading, f64)| ReadingGap {
             hours: *hours,
             after: timestamp(after.time_ms),
             until: timestamp(until.time_ms),

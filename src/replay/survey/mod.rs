@@ -10,8 +10,8 @@ use crate::policy::Policy;
 use crate::protocol::{Name, Outcome, Score, Tier};
 use enum_map::EnumMap;
 use gi::{GiPoint, GiSeries, GiValues};
-use history::Reading;
-use sample::Sampler;
+use history::GiReading;
+use sample::ApprovalSampler;
 use std::collections::BTreeMap;
 
 /// How a record says that its decision ended.
@@ -104,13 +104,13 @@ pub(crate) struct Survey {
     pub gi: GiValues,
     /// By format.
     pub series: BTreeMap<&'static str, GiSeries>,
-    pub readings: BTreeMap<&'static str, Vec<Reading>>,
+    pub readings: BTreeMap<&'static str, Vec<GiReading>>,
     outcomes: EnumMap<Tier, Vec<(LoggedOutcome, u64)>>,
     outcomes_with_no_tier: Vec<(LoggedOutcome, u64)>,
     pub dated: u64,
     pub undated: u64,
     pub outside_period: u64,
-    pub sampler: Option<Sampler>,
+    pub sampler: Option<ApprovalSampler>,
     /// Every record with an id or a decision, if they are wanted.
     pub kept: Option<Vec<LoggedDecision>>,
 }
@@ -134,7 +134,7 @@ impl Survey {
                     is_breach,
                 );
                 if let (RecordKind::Readings, Some(time_ms)) = (kind, time_ms) {
-                    self.readings.entry(source.format).or_default().push(Reading { time_ms, gi, is_mock });
+                    self.readings.entry(source.format).or_default().push(GiReading { time_ms, gi, is_mock });
                 }
             }
             if let Some(outcome) = outcome {

@@ -6,7 +6,7 @@
 use super::LoggedDecision;
 use std::collections::BTreeMap;
 
-pub(crate) struct Sampler {
+pub(crate) struct ApprovalSampler {
     size: usize,
     seed: u64,
     approvals: u64,
@@ -24,7 +24,7 @@ pub(crate) struct ApprovalSample {
     pub rows: Vec<(LoggedDecision, String)>,
 }
 
-impl Sampler {
+impl ApprovalSampler {
     pub fn new(size: usize, seed: u64) -> Self {
         Self { size, seed, approvals: 0, lowest: BTreeMap::new() }
     }

@@ -4,7 +4,9 @@ use crate::replay::own::what_if::WhatIf;
 use crate::replay::survey::history::ReadingHistory;
 use crate::replay::survey::sample::ApprovalSample;
 use crate::replay::times::timestamp;
-use crate::replay::{Audit, Comparison, Conformance, Intactness, Narrowing, Relation, Signer, UNREAD, own};
+use crate::replay::{
+    Audit, Conformance, Intactness, Narrowing, Relation, SharedHistory, Signer, UNREAD, own,
+};
 use crate::report::numbers::{count, counted, fixed};
 use itertools::Itertools;
 
@@ -208,7 +210,7 @@ pub(super) fn policies(audit: &Audit) -> Vec<String> {
     lines
 }
 
-pub(super) fn comparison(Comparison { file, relation, other }: &Comparison) -> String {
+pub(super) fn comparison(SharedHistory { file, relation, other }: &SharedHistory) -> String {
     match relation {
         Relation::Same => format!("{file} has the same history as {other}."),
         Relation::Extends => format!("{file} extends {other}: it has all of that history, and more."),
