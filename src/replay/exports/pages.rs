@@ -5,6 +5,7 @@ use crate::ledger::line::GENESIS;
 use crate::replay::finding::{Damage, Finding, Intactness};
 use crate::replay::source::{Relation, SharedHistory, Source};
 use itertools::Itertools;
+use std::ops::Range;
 
 pub(super) const NO_START: &str =
     "A chain lacks its start, so nothing is known of the records before its first.";
@@ -32,7 +33,7 @@ enum Hole {
     Omits(usize),
     /// Events that no file has.
     Unknown,
-    /// Nothing: the record's parent is older than the whole page.
+    /// Nothing that this page should have had.
     None,
 }
 
@@ -158,17 +159,17 @@ impl<'a> PageChecker<'a> {
         // One hole in a page that has the chain's start is what a deletion leaves. A filter seldom does.
         let looks_filtered = !uniform.is_empty() && (after_holes.len() > 1 || first.link.previous != GENESIS);
         let edges = cut_seconds(page, all);
+        let has_busy_seconds = all.iter().tuple_windows().any(|(a, b)| a.shares_a_second_with(b));
         let mut whole = None;
         for index in after_holes {
-            let node = &nodes[index];
+            let (node, is_at_edge) = (&nodes[index], edges.iter().any(|edge| edge.contains(&index)));
             let finding = match self.hole_before(node, page, first, &uniform) {
                 Hole::None => continue,
                 Hole::Filtered(skipped) => {
                     whole = Some(skipped);
                     continue;
                 }
-                Hole::Omits(_) if edges.contains(&(index - page.nodes.start)) => continue,
-                Hole::Unknown if edges.contains(&(index - page.nodes.start)) => {
+                Hole::Unknown if is_at_edge && has_busy_seconds => {
                     self.narrow(node.placed.source, CUT_SECOND);
                     continue;
                 }
@@ -188,6 +189,11 @@ impl<'a> PageChecker<'a> {
                     let message = format!(
                         "a gap: all its page's events have the same {filters}, so the export may have been filtered; give the whole export too"
                     );
+                    Finding::damage(Damage::Link, message).leaving(Intactness::Partial)
+                }
+                Hole::Unknown if is_at_edge => {
+                    let message =
+                        "a gap: its parent is missing, and may be on the next page; give that page too";
                     Finding::damage(Damage::Link, message).leaving(Intactness::Partial)
                 }
                 Hole::Unknown => gap(node, nodes[page.nodes.start..index].last()),
@@ -212,13 +218,15 @@ impl<'a> PageChecker<'a> {
             {
                 return skipped.map_or(Hole::None, Hole::Filtered);
             }
-            if uniform
-                .iter()
-                .all(|filter| ancestor.placed.stored.filters[*filter] == first.placed.stored.filters[*filter])
-            {
+            let [own, wanted] = [ancestor, first].map(|node| node.placed.stored.filters);
+            let is_on_next_page = page.is_by_second
+                && [first, &nodes[page.nodes.end - 1]].iter().any(|edge| edge.shares_a_second_with(ancestor));
+            if uniform.iter().any(|filter| own[*filter] != wanted[*filter]) {
+                skipped = Some(index);
+            } else if !is_on_next_page {
                 return Hole::Omits(index);
             }
-            (skipped, next) = (Some(index), ancestor.parent);
+            next = ancestor.parent;
         }
         Hole::Unknown
     }
@@ -261,15 +269,17 @@ fn are_joined_pages(mut lengths: Vec<usize>) -> bool {
     lengths[0] > 1 && lengths.iter().take(2).any(fits)
 }
 
-/// The places in a page whose parent may be on the next page, if the page's edge falls inside a second.
-fn cut_seconds(page: &Page, nodes: &[Node]) -> Vec<usize> {
-    let lengths: Vec<_> = nodes.chunk_by(Node::shares_a_second_with).map(<[_]>::len).collect();
-    if !page.is_by_second || lengths.len() == nodes.len() {
+/// The nodes whose parent may be on a neighbouring page, if the page's edge falls inside a second.
+fn cut_seconds(page: &Page, nodes: &[Node]) -> Vec<Range<usize>> {
+    if !page.is_by_second {
         return Vec::new();
     }
-    let oldest =
-        if nodes.iter().any(|node| node.link.previous == GENESIS) { 0 } else { lengths.iter().take(2).sum() };
-    (0..oldest).chain(nodes.len() - lengths[lengths.len() - 1]..nodes.len()).collect()
+    let lengths: Vec<_> = nodes.chunk_by(Node::shares_a_second_with).map(<[_]>::len).collect();
+    let Range { start, end } = page.nodes;
+    // In a chain of one event a second, a hole just after the start is a deletion.
+    let has_genesis = nodes.iter().any(|node| node.link.previous == GENESIS);
+    let oldest = if has_genesis && lengths.len() == nodes.len() { 0 } else { lengths.iter().take(2).sum() };
+    vec![start..start + oldest, end - lengths[lengths.len() - 1]..end]
 }
 
 fn gap(node: &Node, before: Option<&Node>) -> Finding {

@@ -165,17 +165,29 @@ fn tells_a_decision(name: &str, value: &str) -> bool {
         .is_some_and(|word| ["status", "result", "action", "state", "gate"].contains(&&**word));
     let is_plain = ["approved", "auto approved", "needs human review", "escalated", "rejected"]
         .contains(&&*words(value).join(" "));
-    is_plain || is_a_state && !matches!(our_word(LogField::Decision, value), None | Some("error"))
+    is_plain
+        || is_a_state
+            && !matches!(value, "true" | "false")
+            && !matches!(our_word(LogField::Decision, value), None | Some("error"))
 }
 
 /// Whether a record that has a GI says what was decided, and so is more than a reading.
 pub(crate) fn holds_a_decision(record: &Value) -> bool {
-    let decides = |(name, value): (&String, &Value)| match value {
-        Value::Object(inner) => names_a_decision(name) || inner.contains_key("decision"),
-        Value::String(text) if text.len() <= 40 && tells_a_decision(name, text) => true,
-        _ => names_a_decision(name) || ["tier", "dva_tier", "dvaTier"].contains(&name.as_str()),
-    };
-    record.as_object().is_some_and(|members| members.iter().any(decides))
+    fn decides(name: &str, value: &Value, is_nested: bool) -> bool {
+        names_a_decision(name)
+            || match value {
+                Value::Object(members) => members.iter().any(|(name, value)| decides(name, value, true)),
+                // A heartbeat reports that the parts of its system are `ok`.
+                Value::String(text) => {
+                    text.len() <= 40 && !(is_nested && text == "ok") && tells_a_decision(name, text)
+                }
+                _ => false,
+            }
+    }
+    let is_of_a_request =
+        |name: &str| ["tier", "dva_tier", "dvaTier", "risk", "intent", "prompt"].contains(&name);
+    let mut members = record.as_object().into_iter().flatten();
+    members.any(|(name, value)| is_of_a_request(name) || decides(name, value, false))
 }
 
 /// Whether a table has scored decisions, which an audit of its folder must not pass over.

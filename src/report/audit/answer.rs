@@ -228,7 +228,7 @@ pub(super) fn readings(history: &ReadingHistory) -> Vec<String> {
         .map_or(String::new(), |gap| format!(" The longest is {:.1} hours, after {}.", gap.hours, gap.after));
     vec![
         format!(
-            "There are {} from {} to {}, {} of them marked mock.",
+            "We read {} from {} to {}, {} of them marked mock.",
             counted(history.readings, "reading"),
             history.first,
             history.last,

@@ -40,7 +40,7 @@ fn as_the_service_lists(events: &[Value]) -> Vec<Value> {
 #[test]
 fn an_untouched_export_is_intact_however_it_was_paged_and_saved() {
     let steps = proptest::collection::vec(prop_oneof![Just(100), Just(700), Just(3000)], 4..30);
-    for_all(25, (steps, 1..7_usize, any::<bool>()), |(steps, size, newest_first)| {
+    for_all(40, (steps, 1..7_usize, any::<bool>()), |(steps, size, newest_first)| {
         let desk = Desk::new();
         let events =
             chain("e", steps.iter().scan(0, |time, step| Some(*time + step).inspect(|next| *time = *next)));
@@ -53,7 +53,14 @@ fn an_untouched_export_is_intact_however_it_was_paged_and_saved() {
         for input in ["pages", "joined.json", "slurped.json", "whole.json", "whole.json pages"] {
             assert_eq!(desk.json(0, &format!("replay {input}"))["integrity"], "intact", "{input}");
         }
-        assert_ne!(desk.json(0, "replay pages/0.json")["integrity"], "broken");
+        for number in 0..pages.len().min(3) - 1 {
+            let alone = desk.run(&format!("replay pages/{number}.json"));
+            assert!(
+                alone.out.contains("Integrity: ") && !alone.out.contains("Integrity: broken"),
+                "{}",
+                alone.out
+            );
+        }
     });
 }
 
@@ -87,7 +94,9 @@ fn a_dropped_repeated_or_swapped_event_shows_even_beside_a_whole_copy() {
         desk.write("changed", page(&changed));
         for inputs in ["changed", "changed whole"] {
             let audit = desk.json(1, &format!("replay {inputs}"));
-            assert_eq!(audit["sources"][0]["integrity"], "broken");
+            // Alone, a hole beside the newest event may be where the page was cut.
+            let may_be_cut = (change, at, newest_first, inputs) == (0, events.len() - 2, true, "changed");
+            assert_eq!(audit["sources"][0]["integrity"], if may_be_cut { "partial" } else { "broken" });
             assert!(
                 items(&audit["findings"])
                     .iter()
