@@ -276,9 +276,7 @@ fn cut_seconds(page: &Page, nodes: &[Node]) -> Vec<Range<usize>> {
     }
     let lengths: Vec<_> = nodes.chunk_by(Node::shares_a_second_with).map(<[_]>::len).collect();
     let Range { start, end } = page.nodes;
-    // In a chain of one event a second, a hole just after the start is a deletion.
-    let has_genesis = nodes.iter().any(|node| node.link.previous == GENESIS);
-    let oldest = if has_genesis && lengths.len() == nodes.len() { 0 } else { lengths.iter().take(2).sum() };
+    let oldest: usize = lengths.iter().take(2).sum();
     vec![start..start + oldest, end - lengths[lengths.len() - 1]..end]
 }
 

@@ -94,8 +94,9 @@ fn a_dropped_repeated_or_swapped_event_shows_even_beside_a_whole_copy() {
         desk.write("changed", page(&changed));
         for inputs in ["changed", "changed whole"] {
             let audit = desk.json(1, &format!("replay {inputs}"));
-            // Alone, a hole beside the newest event may be where the page was cut.
-            let may_be_cut = (change, at, newest_first, inputs) == (0, events.len() - 2, true, "changed");
+            // Alone, a hole beside the first or last event may be where the page was cut.
+            let may_be_cut =
+                change == 0 && newest_first && inputs == "changed" && [1, events.len() - 2].contains(&at);
             assert_eq!(audit["sources"][0]["integrity"], if may_be_cut { "partial" } else { "broken" });
             assert!(
                 items(&audit["findings"])
