@@ -71,10 +71,12 @@ impl<R: Read> Blocks<R> {
         bytes.append(&mut self.uncut);
         loop {
             let start = bytes.len();
-            if reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes)? == 0 {
+            let is_last = reader.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes)? < BLOCK_BYTES;
+            let cut = self.boundary.last_cut(&bytes[start..]);
+            if is_last {
                 break;
             }
-            if let Some(cut) = self.boundary.last_cut(&bytes[start..]) {
+            if let Some(cut) = cut {
                 self.uncut = bytes.split_off(start + cut);
                 self.reader = Some(reader);
                 break;
@@ -100,8 +102,6 @@ impl Boundary {
                 *end = end.or_else(|| b"\n\r".iter().copied().find(|end| bytes.contains(end)));
                 memchr::memrchr((*end)?, bytes).map(|at| at + 1)
             }
-            // The stream's last bytes need no cut.
-            Self::BeforeMark(_) if bytes.len() < BLOCK_BYTES => None,
             Self::BeforeMark(mark) => {
                 let last_character = || bytes.iter().rposition(|byte| !(0x80..0xc0).contains(byte));
                 let cut = memchr::memmem::rfind(bytes, mark).filter(|at| *at > 0).or_else(last_character);

@@ -80,11 +80,38 @@ fn the_brokers_breaches_are_found_at_their_lines() {
     assert!(found_at(&replies, "tier_not_allowed").len() >= 92 && found_at(&replies, "critical").len() >= 51);
 }
 
+#[test]
+fn each_ledger_that_once_got_a_wrong_verdict_gets_the_right_one() {
+    let desk = desk("faults/ledgers");
+    for (inputs, code, integrity, says) in [
+        ("hidden", 1, "broken", "erased.jsonl"),
+        ("rewritten/old.jsonl rewritten/new.jsonl", 1, "broken", "diverged at decision 2"),
+        ("pages/p0.json pages/p2.json", 1, "broken", "a gap"),
+        ("pages/p0.json pages/p1.json pages/p2.json pages/p3.json", 0, "intact", "p3.json"),
+        ("same-second.json", 0, "intact", "civic_ledger_export"),
+        ("filtered", 0, "intact", "subset"),
+        ("known-gaps", 1, "partial", "blocks 3 to 6"),
+        ("context-domain.jsonl", 1, "unverifiable", "high_risk_domain"),
+    ] {
+        let audit = desk.json(code, &format!("replay ledgers/{}", inputs.replace(' ', " ledgers/")));
+        assert_eq!(audit["integrity"], integrity, "{inputs}");
+        assert_says(&audit.to_string(), &[says]);
+    }
+    desk.write("map.toml", desk.expect(2, "replay ledgers/own-log.jsonl").out);
+    assert_eq!(
+        found_at(&desk.json(1, "replay ledgers/own-log.jsonl --map map.toml"), "below_threshold"),
+        [1, 2]
+    );
+}
+
 /// Needs `check-jsonschema` on the path.
 #[test]
 fn exported_events_and_our_scenarios_are_valid_by_their_schemas() {
     let desk = desk("spec").with(&repository().join("scenarios"));
-    desk.expect(0, "replay spec/dva_event_ledger.schema.json");
+    let schema: Value = serde_json::from_str(&desk.read("spec/dva_event_ledger.schema.json")).unwrap();
+    desk.write("examples.json", schema["examples"].to_string());
+    desk.expect(0, "replay examples.json");
+    desk.expect(2, "replay spec/dva_event_ledger.schema.json");
     desk.expect(0, "run scenarios/11-research/many-faults.toml --decisions 1500 --ledger l");
     let events = desk.expect(0, "export l --format event").out
         + &desk.expect(0, "export fixtures/format-1/ledger.jsonl --format event").out;

@@ -5,7 +5,6 @@ mod stretch;
 
 pub(crate) use stretch::{RecordChecker, Stretch};
 
-use super::decoder::Decoder;
 use super::exports::ChainRecords;
 use super::finding::{Damage, Finding, Intactness};
 use super::intake::{FoundFile, HashedFile, RecordLayout};
@@ -109,7 +108,11 @@ impl<'a> FileTotals<'a> {
                 .unchecked
                 .insert("Integrity: the record has no hash that can be checked", source.hashes.absent);
         }
-        if matches!(decoder, Decoder::Mapped(_)) {
+        // Where hashes are optional and no record has one, there was nothing to break.
+        if decoder.at_best() != Intactness::Intact
+            && source.hashes.verified + source.hashes.failed == 0
+            && source.counts.keys().all(|kind| kind.code != "hash")
+        {
             source.integrity = Intactness::Unverifiable;
         }
         source.keys = all.keys.iter().map(|key| SigningKeyId::new(key, &terms.trusted)).collect();

@@ -24,7 +24,7 @@ pub(crate) const FORMAT: CodedFormat = CodedFormat {
 struct CivicEntry<'a> {
     #[serde(borrow)]
     id: Cow<'a, str>,
-    timestamp: Option<&'a str>,
+    timestamp: Option<&'a RawValue>,
     gi: Option<Gi>,
     intent: Option<&'a str>,
     channels: EnumSet<Channel>,
@@ -74,7 +74,7 @@ fn convert<'a>(entry: CivicEntry<'a>, stored: &str) -> ForeignRecord<'a> {
     let by_human = entry.human_review.unwrap_or_default().approved == Some(true);
     let mut findings =
         Vec::from_iter(forged.then(|| Finding::damage(Damage::Signature, "the signature does not hold")));
-    let time_ms = entry.timestamp.and_then(|text| checked_time(text, &mut findings));
+    let time_ms = entry.timestamp.and_then(|stored| checked_time(unquoted(stored), &mut findings));
     let claims = Claims {
         tier: entry.dva_tier,
         intent: entry.intent.and_then(Intent::find),

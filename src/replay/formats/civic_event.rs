@@ -3,7 +3,6 @@
 use super::python_json::{PythonWriter, Style};
 use super::*;
 use crate::ledger::line::from_hex;
-use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use std::cell::RefCell;
 

@@ -17,7 +17,7 @@ pub(super) const FORMAT: CodedFormat = CodedFormat {
 struct DvaEvent<'a> {
     #[serde(borrow)]
     event_id: Cow<'a, str>,
-    timestamp: &'a str,
+    timestamp: &'a RawValue,
     dva_tier: Option<Tier>,
     integrity_domains: EnumMap<IntegrityDomain, DomainSignal>,
     actions: Vec<&'a str>,
@@ -71,7 +71,7 @@ fn convert<'a>(event: DvaEvent<'a>, stored: &str) -> ForeignRecord<'a> {
     ForeignRecord {
         id: Some(event.event_id),
         gi: event.gi_score.map(|gi| gi.0),
-        time_ms: checked_time(event.timestamp, &mut findings),
+        time_ms: checked_time(unquoted(event.timestamp), &mut findings),
         hash_holds: stored_hash(stored, metadata.hash_of, metadata.hash)
             .map(|(holds, tail)| holds && tail == "}}"),
         claims: Some(claims),

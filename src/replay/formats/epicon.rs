@@ -23,7 +23,7 @@ struct FeedEntry {
     node_id: String,
     sha: String,
     title: String,
-    timestamp: Option<String>,
+    timestamp: Option<Box<RawValue>>,
     source_hash: Option<String>,
     idempotency_key: Option<String>,
 }
@@ -42,7 +42,7 @@ fn convert<'a>(entry: FeedEntry, _: &str) -> ForeignRecord<'a> {
     }
     ForeignRecord {
         id: entry.id.map(Cow::Owned),
-        time_ms: entry.timestamp.and_then(|text| checked_time(&text, &mut findings)),
+        time_ms: entry.timestamp.and_then(|stored| checked_time(unquoted(&stored), &mut findings)),
         hash_holds: entry.source_hash.map(|hash| hash == crate::files::sha256_hex(&text)),
         findings,
         ..ForeignRecord::default()

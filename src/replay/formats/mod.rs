@@ -23,6 +23,7 @@ use crate::policy::Policy;
 use crate::protocol::Score;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use std::borrow::Cow;
 
 pub(crate) struct CodedFormat {
@@ -62,6 +63,11 @@ fn first<'a, T: Deserialize<'a>>(
 
 fn has_keys(record: &Value, keys: &[&str]) -> bool {
     keys.iter().all(|key| record.get(key).is_some())
+}
+
+/// For a timestamp, which must not make its whole record unreadable by being a number.
+fn unquoted(stored: &RawValue) -> &str {
+    stored.get().trim_matches('"')
 }
 
 fn checked_time(text: &str, findings: &mut Vec<Finding>) -> Option<i64> {

@@ -202,14 +202,13 @@ pub(crate) fn is_decision_log(columns: &[SampleColumn]) -> bool {
     };
     let (_, gi_words) = NAME_WORDS[1];
     let places = |column: &SampleColumn| {
-        let by_name = words(&column.name).iter().any(|word| word == "tier");
+        let by_name = words(&column.name).iter().any(|word| word == "tier" || word == "risk");
         by_name && !column.values.is_empty() || likelihood(LogField::Gi, gi_words, column) > 5
     };
     columns.iter().any(decides) && columns.iter().any(places)
 }
 
-/// As [`is_decision_log`], for one JSON record. It must have a time or an id, which settings and summaries lack.
-/// A test's expected result is no decision.
+/// As [`is_decision_log`], for one JSON record. A test's expected result is no decision.
 pub(crate) fn is_logged_decision(record: &Value, levels: u32) -> bool {
     fn add_leaves(name: &str, value: &Value, levels: u32, leaves: &mut Vec<SampleColumn>) {
         match value {
@@ -228,5 +227,4 @@ pub(crate) fn is_logged_decision(record: &Value, levels: u32) -> bool {
     let mut leaves = Vec::new();
     add_leaves("", record, levels, &mut leaves);
     is_decision_log(&leaves)
-        && fields(&leaves).iter().any(|(field, _)| matches!(field, LogField::Id | LogField::Time))
 }

@@ -14,6 +14,26 @@ use enumset::EnumSet;
 use serde_json::Value;
 use std::borrow::Cow;
 
+/// What logs write for a reviewer when there was none. Taken for a person, it would excuse any approval.
+const NOBODY: [&str; 16] = [
+    "-",
+    "0",
+    "false",
+    "no",
+    "none",
+    "null",
+    "nan",
+    "na",
+    "n/a",
+    "nobody",
+    "unknown",
+    "unassigned",
+    "auto",
+    "automatic",
+    "system",
+    "bot",
+];
+
 /// A row's cells, by the map's columns.
 pub(super) type Cells<'a, 't> = &'a dyn Fn(usize) -> Option<Cow<'t, str>>;
 
@@ -251,7 +271,8 @@ impl<'a, 't> MappedRow<'a, 't> {
     fn claims(&mut self, gi: Option<f64>, findings: &mut Vec<Finding>) -> Claims {
         let outcome = self.get(LogField::Decision, LoggedOutcome::parse);
         let (released, human) = (self.get(LogField::Released, yes_or_no), self.get(LogField::Human, verdict));
-        let has_reviewer = self.text(LogField::Reviewer).is_some();
+        let has_reviewer =
+            self.text(LogField::Reviewer).is_some_and(|name| !NOBODY.contains(&&*name.to_lowercase()));
         let tells_of_humans = self.map.has(LogField::Human) || self.map.has(LogField::Reviewer);
         if let (Some(LoggedOutcome::Decided(held)), Some(true)) = (outcome, released)
             && self.map.has(LogField::Human)

@@ -53,8 +53,7 @@ pub(super) struct DecidedAgain {
 }
 
 /// The rule under which a new decision needs an answer that the recorded one never asked for.
-/// Both must be of policies with the same engines.
-pub(crate) fn unrecorded(old: &Decision, new: &Decision) -> Option<Rule> {
+fn unrecorded(old: &Decision, new: &Decision) -> Option<Rule> {
     if !new.panel.asked.is_subset(old.panel.asked) {
         return Some(Rule::E0);
     }

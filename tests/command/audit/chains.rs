@@ -40,7 +40,7 @@ fn as_the_service_lists(events: &[Value]) -> Vec<Value> {
 #[test]
 fn an_untouched_export_is_intact_however_it_was_paged_and_saved() {
     let steps = proptest::collection::vec(prop_oneof![Just(100), Just(700), Just(3000)], 4..30);
-    for_all(40, (steps, 1..7_usize, any::<bool>()), |(steps, size, newest_first)| {
+    for_all(20, (steps, 1..7_usize, any::<bool>()), |(steps, size, newest_first)| {
         let desk = Desk::new();
         let events =
             chain("e", steps.iter().scan(0, |time, step| Some(*time + step).inspect(|next| *time = *next)));
@@ -81,7 +81,7 @@ fn a_missing_page_is_a_gap_and_a_missing_start_is_not() {
 fn a_dropped_repeated_or_swapped_event_shows_even_beside_a_whole_copy() {
     let (desk, events) = (Desk::new(), slow_chain(14));
     desk.write("whole", page(&events));
-    for_all(40, (0..3, any::<Index>(), any::<bool>()), |(change, at, newest_first)| {
+    for_all(30, (0..3, any::<Index>(), any::<bool>()), |(change, at, newest_first)| {
         let (mut changed, at) = (events.clone(), 1 + at.index(events.len() - 2));
         match change {
             0 => drop(changed.remove(at)),

@@ -69,6 +69,7 @@ fn the_breaches_planted_in_nested_json_are_found_exactly_under_a_teams_own_polic
         nested_row("low", &[("/checks/1/value", json!(0.91))]),
         nested_row("held", &[("/checks/1/value", json!(0.5)), ("/result/auto", json!(false))]),
         nested_row("reviewed", &[("/checks/1/value", json!(0.5)), ("/result/by", json!("desk 4"))]),
+        nested_row("robot", &[("/checks/1/value", json!(0.5)), ("/result/by", json!("System"))]),
         nested_row("deployed", &[("/request/goal", json!("deploy"))]),
         nested_row("lite", &[("/route/lane", json!("LITE"))]),
         nested_row("inflated", &[("/checks/1/value", json!(0.99))]),
@@ -81,6 +82,7 @@ fn the_breaches_planted_in_nested_json_are_found_exactly_under_a_teams_own_polic
     desk.write("log.json", json!({"meta": {}, "data": {"runs": rows}}).to_string());
     let planted = [
         "low below_threshold",
+        "robot below_threshold",
         "deployed below_threshold",
         "deployed deploy",
         "lite tier_not_allowed",
