@@ -11,7 +11,8 @@ use std::array::from_fn;
 
 /// The protocol's thresholds.
 pub(super) const NOMINAL: [f64; 4] = [0.90, 0.93, 0.95, 0.98];
-const AGREEMENT_DRAWS: u64 = 40_000;
+const AGREEMENT_DRAWS_A_ROW: usize = 30;
+const AGREEMENT_DRAWS_MAX: usize = 40_000;
 /// Fewer rows than this, at each nominal threshold, say nothing of how often the engines agree.
 const AGREEING_ROWS_MIN: usize = 20;
 /// How far the correlations may be moved, as a share of the way to 0 or to 1.
@@ -85,7 +86,9 @@ impl Agreement {
         (present.len() > 1 && together >= AGREEING_ROWS_MIN * NOMINAL.len()).then(|| Self {
             seen: together as f64 / least.len() as f64,
             cuts: NOMINAL.map(|threshold| from_fn(|engine| cut(&columns[engine], threshold))),
-            draws: (0..AGREEMENT_DRAWS).map(draw).collect(),
+            draws: (0..AGREEMENT_DRAWS_MAX.min(AGREEMENT_DRAWS_A_ROW * least.len()) as u64)
+                .map(draw)
+                .collect(),
         })
     }
 

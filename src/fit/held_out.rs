@@ -13,7 +13,9 @@ use enum_map::EnumMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-const DECISIONS: u64 = 200_000;
+/// The simulation is this many times the held-out rows, so that its own noise is small beside theirs.
+const DECISIONS_A_ROW: u64 = 100;
+const DECISIONS_MAX: u64 = 400_000;
 /// Fewer rows than this cannot confirm a prediction.
 const ROWS_MIN: u64 = 20;
 /// A share approved is close within this much.
@@ -69,7 +71,8 @@ pub(super) fn checks(
     tiers: &[(Tier, f64)],
     policy: &Policy,
 ) -> Vec<HeldOutCheck> {
-    let simulation = Simulation::new(fitted, policy, Worlds::Main, DECISIONS);
+    let decisions = (held_out.len() as u64 * DECISIONS_A_ROW).min(DECISIONS_MAX);
+    let simulation = Simulation::new(fitted, policy, Worlds::Main, decisions);
     let predicted = simulation.gather(simulation.runs(), Curves::default);
     let mut seen = Curves::default();
     for (row, (tier, _)) in held_out.iter().cartesian_product(tiers) {

@@ -344,5 +344,5 @@ fn a_teams_own_engines_are_calibrated_and_fitted_by_their_own_names() {
     assert_eq!(desk.json(0, &format!("calibrate {table}"))["weights"]["llama.3"], 0.4);
     assert_says(&desk.read("calibration/report.html"), &["llama.3 (judge_b)"]);
     desk.expect(0, &format!("fit {table}"));
-    assert_eq!(desk.json(0, "calibrate fitted.toml --decisions 200000")["real_rows"], 4000);
+    assert_eq!(desk.json(0, "calibrate fitted.toml --decisions 20000 --alpha 0.1")["real_rows"], 4000);
 }

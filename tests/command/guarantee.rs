@@ -151,7 +151,7 @@ fn a_scenario_that_was_made_from_a_table_needs_its_rows_and_says_how_many_there_
     };
     let own = thresholds(&format!("few.csv {ENGINES}")).0;
     for scenario in ["made/fitted.toml", "resampled.toml"] {
-        let (simulated, real_rows) = thresholds(&format!("{scenario} --decisions 100000"));
+        let (simulated, real_rows) = thresholds(&format!("{scenario} --decisions 40000"));
         assert!(simulated.iter().zip(&own).all(|(simulated, own)| simulated >= own), "{simulated:?} {own:?}");
         assert!(simulated.iter().any(|threshold| *threshold <= 1.0) && real_rows == Some(600));
     }

@@ -92,10 +92,10 @@ fn the_range_of_more_rows_holds_a_number_that_would_do() {
         })
         .collect();
     // From this many rows in all, about half of the draws certify.
-    let enough = 330;
+    let enough = 200;
     let certified =
         (0..TRIALS).filter(|trial| rows(flat, *trial, enough, 1000.0).conclusion().threshold().is_some());
-    assert!((100..200).contains(&certified.count()));
+    assert!((120..210).contains(&certified.count()));
     let holds = |more: &&MoreRows| (more.low..=more.high.unwrap_or(u64::MAX)).contains(&(enough - 150));
     assert!(ranges.iter().filter(holds).count() * 10 >= ranges.len() * 7);
 }

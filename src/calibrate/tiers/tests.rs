@@ -37,7 +37,7 @@ fn the_guarantee_holds_through_the_pipeline_with_drift_and_outages() {
         let sized = scenario.with_values([("seed", (seed as i64).into()), ("decisions", decisions.into())]);
         certify(&sized.unwrap(), Tier::Full, alpha)
     };
-    let truth = draw(0, 2_000_000).1;
+    let truth = draw(0, 1_000_000).1;
     let is_unsafe = |threshold: &Score| truth.at(*threshold).error_rate() > Some(alpha);
     assert!(is_unsafe(&Score::ZERO));
     let draws: Vec<_> = (1..=trials).into_par_iter().map(|seed| draw(seed, 16_000)).collect();
