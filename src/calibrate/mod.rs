@@ -3,10 +3,12 @@
 //! [`calibrate`] takes judges' scores as they are, or finds a threshold for each tier of a policy from a
 //! scenario, a table of engines' scores or a ledger. docs/proofs.md proves each guarantee.
 
+mod calibration;
 pub(crate) mod claim;
 pub(crate) mod judges;
 #[cfg(test)]
 mod known_truth;
+mod open;
 mod options;
 pub(crate) mod proposal;
 pub(crate) mod result;
@@ -19,9 +21,9 @@ pub(crate) mod summary;
 mod tests;
 pub(crate) mod tiers;
 
-pub use claim::MoreRows;
+pub use calibration::Calibration;
+pub use claim::{Certification, MoreRows};
 pub use options::{Cases, Combine, Judging, LabelledLedger, LowerIsBetter, Options, ScoredTable};
-pub use result::Calibration;
 pub(crate) use shards::{merge, shard};
 pub use summary::ScopeSummary;
 
@@ -90,5 +92,5 @@ fn of_ledger(given: &LabelledLedger, options: &Options, watch: &Watch) -> Result
     if let Ok(context) = &ledger.context {
         setting = Scenario::over(context.layers.clone(), overlay)?;
     }
-    of_tiers(&[&OwnRecords::new(ledger, labels, seed)?], &setting, options)
+    of_tiers(&[&OwnRecords::new(ledger, labels, seed, watch)?], &setting, options)
 }

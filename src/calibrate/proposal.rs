@@ -1,7 +1,7 @@
 //! Turns conclusions into a policy under which they hold.
 
 use super::claim::Conclusion;
-use super::subject::Subject;
+use super::subject::ClaimSubject;
 use crate::policy::{Bar, Policy};
 use crate::protocol::{Name, Score, Tier};
 use itertools::Itertools;
@@ -29,13 +29,13 @@ impl Choice {
 /// The proposed policy, and what a reader should know about it. A subject with no tier stands for every tier.
 pub(crate) fn propose<'a>(
     current: &Policy,
-    choices: impl Iterator<Item = (&'a Subject, Choice)>,
+    choices: impl Iterator<Item = (&'a ClaimSubject, Choice)>,
 ) -> (Policy, Vec<String>) {
     let (mut policy, mut notes) = (current.clone(), Vec::new());
     let mut lowest = Score::ONE;
     let mut certified = Vec::new();
     for (subject, choice) in choices {
-        let Subject::Tier { tier, domain } = subject else { continue };
+        let ClaimSubject::Tier { tier, domain } = subject else { continue };
         let bar = match choice {
             Choice::Certified(threshold) => Bar::At(threshold),
             Choice::Keep => subject.bar(current),

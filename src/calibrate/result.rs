@@ -1,49 +1,26 @@
-//! What a calibration found.
+//! The parts of a calibration's result.
 
 use super::claim::{
-    CaseCurve, Conclusion, Curve, CurveStep, Doubt, Passed, Unit, labels_follow_score, ranks_backwards,
+    CaseCurve, Conclusion, Curve, CurveStep, Doubt, LabelPattern, Passed, Unit, labels_follow_score,
+    ranks_backwards,
 };
-use super::options::Options;
 use super::scored::Ranked;
-use super::subject::Subject;
-use crate::certificate::{Grid, Judge, Method, PanelStudy, ScoringRule};
-use crate::policy::{Bar, Override, Policy};
+use super::subject::ClaimSubject;
+use crate::certificate::{Grid, Judge, PanelStudy};
+use crate::policy::Bar;
 use crate::protocol::{Reason, Score, Tier};
-use crate::stats::{self, Interval, Ratio};
+use crate::stats::{Interval, Ratio};
 use crate::table::UsedColumns;
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-/// The result of [`calibrate`](super::calibrate). It serialises as the command's `--json`.
-pub struct Calibration {
-    pub(crate) options: Options,
-    pub(crate) unit: Unit,
-    pub(crate) method: Method,
-    /// Each claim's part of delta.
-    pub(crate) delta_each: f64,
-    /// The first is the one that the figures are for.
-    pub(crate) sources: Vec<Provenance>,
-    /// The certificate's rule. For tiers it holds the proposal.
-    pub(crate) rule: ScoringRule,
-    pub(crate) results: Vec<ScopeResult>,
-    pub(crate) groups: Vec<GroupResult>,
-    pub(crate) rankings: Vec<Ranking>,
-    /// `None` for scores on no fixed scale, which a policy cannot hold.
-    pub(crate) proposal: Option<Policy>,
-    pub(crate) notes: Vec<String>,
-    pub(crate) overrides: Vec<Override>,
-    pub(crate) detail: Detail,
-    /// The command that gives this result, for the report.
-    pub(crate) command: Option<String>,
-    pub(crate) inputs: Vec<PathBuf>,
-}
 
 pub(crate) enum Detail {
     Judges {
         panels: Option<PanelStudy>,
-        /// The scores that occur, highest first, if they are coarse.
+        /// The scores that occur, lowest first, if they are coarse.
         coarse_values: Option<Vec<Score>>,
+        /// What the proposed policy changes besides thresholds. Only its own file says so, as a score has no tiers.
+        policy_notes: Vec<String>,
     },
     Tiers(Box<TierDetail>),
 }
@@ -166,23 +143,10 @@ impl Tested {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct InForce {
+pub(crate) struct MeasuredBar {
     pub bar: Bar,
     pub measured: Measured,
     pub is_shown_unsafe: bool,
-}
-
-/// How the labels fall in all the cases, apart from their scores.
-pub(crate) struct Labelling {
-    /// How many cases tend to be labelled together.
-    pub clump: f64,
-    pub doubt: Option<Doubt>,
-}
-
-impl Default for Labelling {
-    fn default() -> Self {
-        Self { clump: 1.0, doubt: None }
-    }
 }
 
 /// One scope's cases.
@@ -198,7 +162,7 @@ pub(crate) struct ScopeCounts {
 
 impl ScopeCounts {
     /// `scopes` is how many are checked in this way.
-    pub fn doubt(&self, labelling: &Labelling, scopes: usize) -> Option<Doubt> {
+    pub fn doubt(&self, labelling: &LabelPattern, scopes: usize) -> Option<Doubt> {
         let by_score = labels_follow_score(&self.labelled.curve, &self.all.curve, labelling.clump, scopes);
         by_score.or_else(|| labelling.doubt.clone())
     }
@@ -210,15 +174,15 @@ impl ScopeCounts {
 }
 
 pub(crate) struct ScopeResult {
-    pub subject: Subject,
+    pub subject: ClaimSubject,
     pub alpha: f64,
     pub conclusion: Conclusion,
     pub smallest_alpha: Option<f64>,
     pub counts: ScopeCounts,
     /// `None` if the user named no threshold for their score.
-    pub current: Option<InForce>,
+    pub current: Option<MeasuredBar>,
     /// On fresh seeds for a simulation, and on the same rows otherwise.
-    pub proposed: InForce,
+    pub proposed: MeasuredBar,
     /// What the weights in force would have certified, where others were fitted.
     pub approved_unfitted: Option<u64>,
 }
@@ -274,96 +238,6 @@ impl ScopeResult {
     pub fn meets_cap(&self, cap: f64) -> bool {
         let needed = self.conclusion.threshold().zip(self.strictest_within(cap));
         needed.is_some_and(|(certified, needed)| certified <= needed)
-    }
-}
-
-impl Calibration {
-    /// Whether every threshold is certified, and within any cap on reviews.
-    pub fn is_complete(&self) -> bool {
-        let met = |result: &ScopeResult| {
-            result.conclusion.threshold().is_some()
-                && self.options.review_cap.is_none_or(|cap| result.meets_cap(cap))
-        };
-        self.claims().next().is_some() && self.claims().all(met)
-    }
-
-    /// The policy under which the certified thresholds hold. Scores on no fixed scale have none.
-    pub fn proposal(&self) -> Option<&Policy> {
-        self.proposal.as_ref()
-    }
-
-    /// Names the command that gives this result, for the report to show.
-    #[must_use]
-    pub fn with_command(self, command: String) -> Self {
-        Self { command: Some(command), ..self }
-    }
-
-    /// A threshold as it is put to the user: for coarse scores, at the lowest value that passes it.
-    pub(crate) fn stated(&self, threshold: Score) -> Score {
-        let Detail::Judges { coarse_values: Some(values), .. } = &self.detail else { return threshold };
-        values.iter().copied().rfind(|value| *value >= threshold).unwrap_or(threshold)
-    }
-
-    /// A threshold in the table's own units.
-    pub(crate) fn cutoff(&self, threshold: Score) -> f64 {
-        self.rule.cutoff(self.stated(threshold))
-    }
-
-    /// A threshold from 0 to 1, or in its own units if the score has no range.
-    pub(crate) fn threshold_number(&self, threshold: Score) -> f64 {
-        if self.rule.grid() == Grid::Unit { threshold.to_f64() } else { self.cutoff(threshold) }
-    }
-
-    /// Whether the labelled rows stand for all the rows, whatever their score.
-    pub(crate) fn has_fair_labels(&self) -> bool {
-        self.method != Method::Walk && !self.has_biased_labels()
-    }
-
-    pub(crate) fn has_biased_labels(&self) -> bool {
-        self.results.iter().any(
-            |result| matches!(&result.conclusion, Conclusion::Withheld(doubt) if doubt.is_about_labels()),
-        )
-    }
-
-    /// The results that have cases.
-    pub(crate) fn claims(&self) -> impl Iterator<Item = &ScopeResult> + Clone {
-        self.results.iter().filter(|result| result.conclusion != Conclusion::NotApplicable)
-    }
-
-    /// The results that the proposal and the certificate hold: with several alphas, those of the first that is certified.
-    pub(crate) fn chosen(&self) -> impl Iterator<Item = &ScopeResult> + Clone {
-        let alpha = self.tiers().is_none().then(|| chosen_alpha(&self.results));
-        self.claims().filter(move |result| alpha.is_none_or(|alpha| result.alpha == alpha))
-    }
-
-    pub(crate) fn tiers(&self) -> Option<&TierDetail> {
-        if let Detail::Tiers(detail) = &self.detail { Some(detail) } else { None }
-    }
-
-    pub(crate) fn is_simulated(&self) -> bool {
-        self.tiers().is_some_and(|detail| detail.is_simulated)
-    }
-
-    /// Whether a group's error rate is shown above alpha, allowing for the number of groups looked at.
-    pub(crate) fn is_flagged(&self, group: &GroupResult) -> bool {
-        group.measured.tested.shows_above(group.alpha, self.options.delta / self.groups.len() as f64)
-    }
-
-    /// Whether a bound on these cases is a bound on real ones. A scenario that was made from a table
-    /// can be simulated until its bounds are as tight as one likes, and knows no more for it.
-    fn has_bounds(&self) -> bool {
-        self.has_fair_labels() && self.sources.iter().all(|source| source.real_rows.is_none())
-    }
-
-    pub(crate) fn limits(&self, measured: &Measured) -> Option<Interval> {
-        measured.tested.limits().filter(|_| self.has_bounds())
-    }
-
-    /// The pointwise Clopper-Pearson bound, which only independent rows that are a fair sample have.
-    pub(crate) fn pointwise_bound(&self, counts: &ScopeCounts, threshold: Score) -> Option<f64> {
-        let passed = counts.tested().curve.at(threshold);
-        let has_bound = !matches!(self.unit, Unit::Run { .. }) && self.has_bounds();
-        has_bound.then(|| stats::upper_bound(passed.wrong, passed.approved, 0.95))?
     }
 }
 

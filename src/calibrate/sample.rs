@@ -1,8 +1,8 @@
 //! Which rows of a table count as evidence. Every choice here is seeded by content, never by row order.
 
-use super::claim::{Band, Unit, labels_follow_group};
+use super::claim::{LabelPattern, LabelledShare, Unit, labels_follow_group};
 use super::options::{LowerIsBetter, ScoredTable};
-use super::result::{Labelling, Provenance};
+use super::result::Provenance;
 use crate::certificate::{Judge, domains_of};
 use crate::error::{Error, Result};
 use crate::job::Watch;
@@ -143,8 +143,13 @@ impl SampledTable {
         hashes
     }
 
+    /// For each row, whether it is set aside for fitting, as one unit in so many is.
+    pub fn fitting_rows(&self, one_in: u64) -> Vec<bool> {
+        self.unit_hashes().into_iter().map(|unit| self.draw("fitting", unit).is_multiple_of(one_in)).collect()
+    }
+
     /// For each row, a hash of its independent unit: its cluster, or else its id, or else the row itself.
-    pub fn unit_hashes(&self) -> Vec<u64> {
+    fn unit_hashes(&self) -> Vec<u64> {
         match (&self.table.cluster, &self.table.ids) {
             (Some(cluster), _) => (0..self.table.len()).map(|row| cluster_hash(cluster, row)).collect(),
             (None, Some(ids)) => ids.clone(),
@@ -176,17 +181,17 @@ impl SampledTable {
     }
 
     /// Groups with thresholds of their own may be labelled at different rates.
-    pub fn labelling(&self, per_domain: bool) -> Labelling {
+    pub fn labelling(&self, per_domain: bool) -> LabelPattern {
         let clump = self.label_clump();
         let doubt = self.table.group.as_ref().filter(|_| !per_domain).and_then(|group| {
-            let mut groups = vec![Band::default(); group.names.len()];
+            let mut groups = vec![LabelledShare::default(); group.names.len()];
             for (place, truth) in group.of_row.iter().zip(&self.table.truth) {
                 groups[*place as usize].rows += 1;
                 groups[*place as usize].labels += u64::from(truth.is_some());
             }
             labels_follow_group(&group.names, &groups, clump)
         });
-        Labelling { clump, doubt }
+        LabelPattern { clump, doubt }
     }
 
     /// How many rows are labelled together, on average, or left unlabelled together if that is the rarer fate.

@@ -10,8 +10,6 @@ use rayon::slice::ParallelSliceMut;
 pub(crate) struct ScoredRow(u32);
 
 const UNLABELLED: u32 = 2;
-const COARSE_VALUES_MAX: usize = 101;
-const COARSE_ROWS_A_VALUE_MIN: usize = 3;
 
 impl ScoredRow {
     #[inline]
@@ -67,13 +65,6 @@ impl Ranked {
 
     pub fn count(&self, is_wanted: impl Fn(ScoredRow) -> bool) -> u64 {
         self.0.iter().filter(|row| is_wanted(**row)).count() as u64
-    }
-
-    /// The scores that occur, highest first, if they are few and each occurs often, as ratings do.
-    pub fn coarse_values(&self) -> Option<Vec<Score>> {
-        let values: Vec<_> = self.ties().map(|(score, _)| score).take(COARSE_VALUES_MAX + 1).collect();
-        (values.len() <= COARSE_VALUES_MAX && values.len() * COARSE_ROWS_A_VALUE_MIN <= self.0.len())
-            .then_some(values)
     }
 
     /// Exact, and not by steps of a grid.

@@ -1,7 +1,7 @@
 //! A scenario's main pass, split over processes and joined to exactly the whole.
 
+use super::calibration::Calibration;
 use super::options::Options;
-use super::result::Calibration;
 use super::tiers::Study;
 use super::tiers::evidence::Evidence;
 use super::tiers::supply::{Simulated, Supply};

@@ -9,7 +9,7 @@ const TIER_OF_ONE_SCORE: Tier = Tier::Full;
 const DOMAINS_MAX: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Subject {
+pub(crate) enum ClaimSubject {
     /// With no tier, a single score. With no domain, the domains that have no threshold of their own.
     Tier {
         tier: Option<Tier>,
@@ -47,7 +47,7 @@ pub(super) fn require_few(domains: usize) -> Result<()> {
     Err(Error::new(format!("there are more domains than the limit of {DOMAINS_MAX}")))
 }
 
-impl Subject {
+impl ClaimSubject {
     pub fn tier(&self) -> Option<Tier> {
         if let Self::Tier { tier, .. } = self { *tier } else { None }
     }
@@ -65,7 +65,7 @@ impl Subject {
     }
 }
 
-impl std::fmt::Display for Subject {
+impl std::fmt::Display for ClaimSubject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self::Tier { tier, domain } = self else { return f.write_str("publish") };
         f.write_str(tier.map_or("all", Tier::name))?;

@@ -1,8 +1,9 @@
 //! A calibration as plain data: each scope's summary, the JSON document and the certificate.
 
-use super::claim::{Conclusion, MoreRows};
-use super::result::{Calibration, Detail, GroupResult, InForce, ScopeResult, Stress};
-use super::subject::Subject;
+use super::calibration::Calibration;
+use super::claim::{Certification, Conclusion, MoreRows};
+use super::result::{Detail, GroupResult, MeasuredBar, ScopeResult, Stress};
+use super::subject::ClaimSubject;
 use crate::certificate::{Certificate, CertifiedCutoff, CertifiedData, Grid};
 use crate::policy::Bar;
 use crate::protocol::{Score, Tier};
@@ -13,13 +14,13 @@ use serde_json::{Value, json};
 const FAMILIAR: [f64; 6] = [0.5, 0.8, 0.9, 0.93, 0.95, 0.98];
 
 /// What was found for one threshold.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ScopeSummary {
     /// A tier, `all` for judges' scores, or `publish`. A domain follows a slash.
     pub scope: String,
-    /// `certified`, `needs_more_rows`, `unattainable`, `withheld` or `not_applicable`.
-    pub verdict: &'static str,
+    /// Whether a threshold is certified, or why not.
+    pub verdict: Certification,
     /// The labelled rows in the scope.
     pub rows: u64,
     /// The certified threshold: from 0 to 1 with higher better, or as `cutoff` if the score has no range.
@@ -52,7 +53,7 @@ impl Calibration {
         let threshold = result.conclusion.threshold();
         ScopeSummary {
             scope: result.subject.to_string(),
-            verdict: result.conclusion.name(),
+            verdict: result.conclusion.verdict(),
             rows: result.counts.labelled.cases,
             threshold: threshold.map(|threshold| self.threshold_number(threshold)),
             cutoff: threshold.map(|threshold| self.cutoff(threshold)),
@@ -86,7 +87,7 @@ impl Calibration {
             }
         };
         let cutoffs: Vec<_> =
-            self.chosen().filter(|result| result.subject != Subject::PublishGate).map(cutoff).collect();
+            self.chosen().filter(|result| result.subject != ClaimSubject::PublishGate).map(cutoff).collect();
         let (source, columns) = (&self.sources[0], self.sources[0].columns.clone().unwrap_or_default());
         cutoffs.iter().any(|cutoff| cutoff.threshold.is_some()).then(|| Certificate {
             format: Certificate::FORMAT,
@@ -111,14 +112,9 @@ impl Calibration {
     /// The command's `--json`, but for the sentences that the report adds.
     pub(crate) fn to_json(&self) -> Value {
         let absent = |tier: &Tier| {
-            let verdict = Conclusion::NotApplicable.name();
-            let summary = ScopeSummary {
-                scope: tier.to_string(),
-                verdict,
-                alpha: self.options.alpha(Some(*tier)),
-                ..Default::default()
-            };
-            (Some(*tier), json!(summary))
+            let summary = json!({"scope": tier, "verdict": Certification::NotApplicable, "rows": 0, "threshold": null, "cutoff": null,
+                                 "approved": 0, "wrong_approved": 0, "alpha": self.options.alpha(Some(*tier))});
+            (Some(*tier), summary)
         };
         let mut results: Vec<_> =
             self.results.iter().map(|result| (result.subject.tier(), self.result_json(result))).collect();
@@ -159,7 +155,7 @@ impl Calibration {
             .iter()
             .filter(|_| self.rule.grid() == Grid::Unit)
             .map(|value| at(Score::clamped(*value)));
-        let is_whole_table = result.subject == Subject::Tier { tier: None, domain: None };
+        let is_whole_table = result.subject == ClaimSubject::Tier { tier: None, domain: None };
         let ranking = self.rankings.first().filter(|_| is_whole_table);
         let summary = self.summary(result);
         let more = json!({
@@ -178,7 +174,7 @@ impl Calibration {
         with_fields(json!(summary), more)
     }
 
-    fn in_force_json(&self, InForce { bar, measured, is_shown_unsafe }: &InForce) -> Value {
+    fn in_force_json(&self, MeasuredBar { bar, measured, is_shown_unsafe }: &MeasuredBar) -> Value {
         let threshold = match bar {
             Bar::At(threshold) => json!(self.threshold_number(*threshold)),
             Bar::Review => json!(bar),
@@ -190,7 +186,7 @@ impl Calibration {
 
     fn group_json(&self, group: &GroupResult) -> Value {
         let (measured, limits) = (&group.measured, self.limits(&group.measured));
-        json!({"group": group.name, "scope": Subject::Tier { tier: group.tier, domain: None }.to_string(),
+        json!({"group": group.name, "scope": ClaimSubject::Tier { tier: group.tier, domain: None }.to_string(),
                "rows": measured.cases, "approved": measured.passed.approved, "wrong_approved": measured.passed.wrong,
                "error_lower_95": limits.map(|limits| limits.low), "error_upper_95": limits.map(|limits| limits.high),
                "shown_above_alpha": self.is_flagged(group)})

@@ -7,8 +7,6 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// One unit in this many is set aside for fitting.
-const FITTING_ONE_IN: u64 = 4;
 /// More rows than this would change no weight by much.
 const FITTING_ROWS_MAX: usize = 20_000;
 /// Each weight costs this much of the log-likelihood, times its square.
@@ -40,15 +38,6 @@ pub struct Term {
     pub spread: f64,
     /// What one standard deviation adds to z.
     pub weight: f64,
-}
-
-/// Which units are set aside for fitting, given a hash of each: a quarter, by the seed.
-pub fn fitting_rows(seed: u64, unit_hashes: &[u64]) -> Vec<bool> {
-    let is_fitting = |unit: &u64| {
-        let salted = [*b"fitting ", unit.to_le_bytes()];
-        xxh3_64_with_seed(salted.as_flattened(), seed).is_multiple_of(FITTING_ONE_IN)
-    };
-    unit_hashes.iter().map(is_fitting).collect()
 }
 
 impl Logistic {

@@ -9,10 +9,10 @@ mod panels;
 mod rule;
 
 pub use grid::Grid;
-pub use logistic::{Logistic, Term, fitting_rows};
+pub use logistic::{Logistic, Term};
 pub use panels::{JudgeGain, JudgePanel, PanelStudy, study_panels};
-pub(crate) use rule::decide_at;
 pub use rule::{Combiner, Judge, ScoringRule};
+pub(crate) use rule::{coarse_values, decide_at};
 
 use crate::error::{Error, InFile, Result};
 use crate::files;

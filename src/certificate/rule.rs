@@ -270,14 +270,8 @@ impl ScoringRule {
     /// Where scores are coarse, the lowest of them that passes the threshold, so that a rule on ratings
     /// reads "at least 4" and not "at least 3.004". Otherwise the threshold itself.
     pub fn stated(&self, threshold: Score, scores: &[Option<Score>]) -> Score {
-        let mut values = BTreeSet::new();
-        for score in scores.iter().flatten() {
-            if values.insert(*score) && values.len() > COARSE_VALUES_MAX {
-                return threshold;
-            }
-        }
-        let is_coarse = scores.iter().flatten().count() >= COARSE_ROWS_A_VALUE_MIN * values.len();
-        values.range(threshold..).next().copied().filter(|_| is_coarse).unwrap_or(threshold)
+        let values = coarse_values(scores.iter().flatten().copied()).unwrap_or_default();
+        values.into_iter().find(|value| *value >= threshold).unwrap_or(threshold)
     }
 
     /// The score in words, such as "the mean of a and b".
@@ -314,6 +308,18 @@ impl ScoringRule {
             cutoff => format!("{cutoff:e}"),
         }
     }
+}
+
+/// The values that occur, lowest first, if the scores are coarse.
+pub(crate) fn coarse_values(scores: impl Iterator<Item = Score>) -> Option<Vec<Score>> {
+    let (mut values, mut rows, mut last) = (BTreeSet::new(), 0, None);
+    for score in scores {
+        rows += 1;
+        if last.replace(score) != Some(score) && values.insert(score) && values.len() > COARSE_VALUES_MAX {
+            return None;
+        }
+    }
+    (rows >= COARSE_ROWS_A_VALUE_MIN * values.len()).then(|| values.into_iter().collect())
 }
 
 /// A table's row goes through a tier as a low-risk research request.

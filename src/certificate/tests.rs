@@ -146,11 +146,3 @@ fn the_best_panels_leave_out_the_judge_that_adds_nothing() {
     let added = study.gains.iter().map(|gain| gain.auroc_added.unwrap()).collect_vec();
     assert!(added[0].abs() < 0.002 && added[2] > 0.02 && added[1] > added[2], "{added:?}");
 }
-
-#[test]
-fn a_quarter_of_the_units_are_for_fitting_and_the_seed_picks_which() {
-    let units = (0..4000).collect_vec();
-    let fitting = fitting_rows(1, &units);
-    assert!((900..1100).contains(&fitting.iter().filter(|is_fitting| **is_fitting).count()));
-    assert_ne!(fitting, fitting_rows(2, &units));
-}

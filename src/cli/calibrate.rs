@@ -4,22 +4,16 @@ use super::Finished;
 use super::global::{Global, probability};
 use super::guarantee::{Guarantee, Sampling};
 use super::table_options::{Names, TableOptions, flat, names};
-use crate::calibrate::{Cases, Combine, Judging, LabelledLedger, Options, calibrate, shard};
-use crate::error::{Error, InFile, Result};
-use crate::files;
-use crate::layers::Document;
-use crate::replay::ledger_kind;
+use crate::calibrate::{Cases, Combine, Judging, Options, calibrate, shard};
+use crate::error::{Error, Result};
 use crate::report::calibration::FOLDER;
-use crate::scenario::Scenario;
 use crate::sim::shard::Shard;
 use crate::table::no_score_error;
 use itertools::Itertools;
-use std::path::{Path, PathBuf};
-use tempfile::TempPath;
+use std::path::PathBuf;
 
 const JUDGES: &str = "Judges' scores";
 const TIERS: &str = "A policy's tiers";
-const TABLE_EXTENSIONS: [&str; 9] = ["csv", "tsv", "parquet", "jsonl", "ndjson", "txt", "xlsx", "xls", "gz"];
 /// Of the options for tables, these also say how to read a ledger's labels.
 const FOR_LABELS: [&str; 5] = ["--labels", "--label", "--right", "--labels-id", "--id"];
 
@@ -118,33 +112,21 @@ impl Args {
             return self.table_cases(global);
         }
         let input = self.table.input(&self.inputs, global);
-        if let ([path], false) = (&self.inputs[..], input.is_in_memory()) {
-            let copy = copy_of_pipe(path)?;
-            if ledger_kind(copy.as_deref().unwrap_or(path))?.is_some() {
-                return self.ledger_cases(path, copy, global);
-            }
-            if let Some(copy) = copy {
-                self.refuse_table_options(&[], "a scenario")?;
-                let document = Document::parse(&path.display().to_string(), &files::read_text(&copy)?)?;
-                let scenario = Scenario::from_document(Some((document, PathBuf::new())), &global.overlay())?;
-                return Ok(Cases::Scenarios(vec![scenario]));
-            }
-        }
-        let is_table = |path: &PathBuf| path.is_dir() || TABLE_EXTENSIONS.contains(&&*files::extension(path));
-        if !self.inputs.is_empty() && (input.is_in_memory() || self.inputs.iter().any(is_table)) {
+        if !self.inputs.is_empty() && input.is_in_memory() {
             return Err(no_score_error(&input));
         }
-        self.refuse_table_options(&[], "a scenario")?;
-        let paths = self.inputs.iter().map(|path| Some(path.as_path())).pad_using(1, |_| None);
-        paths.map(|path| global.scenario(path)).try_collect().map(Cases::Scenarios)
-    }
-
-    fn ledger_cases(&self, path: &Path, copy: Option<TempPath>, global: &Global) -> Result<Cases> {
-        self.refuse_table_options(if self.table.labels.is_some() { &FOR_LABELS } else { &[] }, "a ledger")?;
-        global.refuse_scenario_settings("a ledger's cases are not simulated")?;
-        let (truth, id) = (self.table.truth(global), self.table.id().columns);
-        let ledger = LabelledLedger { path: path.into(), truth, id, overlay: global.overlay(), copy };
-        Ok(Cases::Ledger(Box::new(ledger)))
+        let mut cases = Cases::open(&self.inputs, &global.overlay())?;
+        if let Cases::Ledger(ledger) = &mut cases {
+            self.refuse_table_options(
+                if self.table.labels.is_some() { &FOR_LABELS } else { &[] },
+                "a ledger",
+            )?;
+            global.refuse_scenario_settings("a ledger's cases are not simulated")?;
+            (ledger.truth, ledger.id) = (self.table.truth(global), self.table.id().columns);
+        } else {
+            self.refuse_table_options(&[], "a scenario")?;
+        }
+        Ok(cases)
     }
 
     fn names_scores(&self) -> bool {
@@ -185,14 +167,4 @@ impl Args {
             None => Ok(()),
         }
     }
-}
-
-/// A pipe can be read only once, and only its content tells a ledger from a scenario.
-fn copy_of_pipe(path: &Path) -> Result<Option<TempPath>> {
-    if path != "-" && (!path.exists() || path.is_file() || path.is_dir()) {
-        return Ok(None);
-    }
-    let mut copy = tempfile::NamedTempFile::new()?;
-    std::io::copy(&mut files::open_text(path)?, &mut copy).in_file(path)?;
-    Ok(Some(copy.into_temp_path()))
 }

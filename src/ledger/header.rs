@@ -50,6 +50,8 @@ pub(crate) struct Header {
     pub seed: String,
     /// The most tasks in one run, if the records come in runs.
     pub steps_per_run: Option<u32>,
+    /// If the runs' scenario was fitted to a table or resamples one, that table's labelled rows.
+    pub real_rows: Option<u64>,
     /// The components from which drift is measured.
     pub healthy: Option<Components>,
     pub policy: serde_json::Value,
@@ -65,6 +67,7 @@ impl Header {
             key_source: key.source,
             seed: scenario.spec.seed.0.to_string(),
             steps_per_run: None,
+            real_rows: None,
             healthy: None,
             policy: Serde(scenario.policy()).to_value(),
         }
@@ -73,6 +76,7 @@ impl Header {
     pub fn for_runs(scenario: &Scenario, key: &Key) -> Self {
         Self {
             steps_per_run: Some(scenario.steps_per_run()),
+            real_rows: scenario.real_rows(),
             healthy: Some(scenario.spec.mocks.integrity.healthy),
             ..Self::new(scenario, key)
         }

@@ -68,15 +68,27 @@ impl Batch {
     }
 
     pub(super) fn header(&mut self, header: &Header) {
-        let Header { dvasim_ledger, tool, public_key, key_source, seed, steps_per_run, healthy, policy } =
-            header;
+        let Header {
+            dvasim_ledger,
+            tool,
+            public_key,
+            key_source,
+            seed,
+            steps_per_run,
+            real_rows,
+            healthy,
+            policy,
+        } = header;
         self.push(RecordType::Header, |record| {
             record
                 .field("dvasim_ledger", Serde(dvasim_ledger))
                 .field("tool", tool)
                 .field("public_key", public_key);
             record.field("key_source", key_source).field("seed", seed).field("steps_per_run", steps_per_run);
-            record.field("healthy", Serde(healthy)).field("policy", Serde(policy));
+            record
+                .some("real_rows", *real_rows)
+                .field("healthy", Serde(healthy))
+                .field("policy", Serde(policy));
         });
     }
 

@@ -6,10 +6,10 @@
 use crate::calibrate::claim::{Basis, Claim, Passed};
 use crate::calibrate::proposal::Choice;
 use crate::calibrate::result::Provenance;
-use crate::calibrate::subject::Subject;
+use crate::calibrate::subject::ClaimSubject;
 use crate::calibrate::tiers::Study;
-use crate::calibrate::tiers::evidence::{Evidence, Gatherer, ScopeEvidence};
-use crate::calibrate::tiers::plan::Plan;
+use crate::calibrate::tiers::evidence::{Evidence, EvidenceBuilder, ScopeEvidence};
+use crate::calibrate::tiers::plan::ClaimPlan;
 use crate::calibrate::tiers::supply::{Simulated, Supply};
 use crate::calibrate::{self, proposal};
 use crate::certificate::{Certificate, CertifiedCutoff, CertifiedData, Combiner, Method, ScoringRule};
@@ -128,7 +128,7 @@ impl Merge for AuditLog {
 
 struct Auditor<'a> {
     simulation: &'a Simulation<'a>,
-    sample: Gatherer<'a>,
+    sample: EvidenceBuilder<'a>,
     /// Decisions, approvals, wrong approvals and reviews.
     truth: EnumMap<Tier, [u64; 4]>,
     audits: EnumMap<Tier, AuditLog>,
@@ -178,10 +178,10 @@ struct Played {
     absent: EnumMap<Agent, u64>,
 }
 
-fn play(simulation: &Simulation, plan: &Plan) -> Played {
+fn play(simulation: &Simulation, plan: &ClaimPlan) -> Played {
     let start = || Auditor {
         simulation,
-        sample: Gatherer::new(plan, simulation.policy),
+        sample: EvidenceBuilder::new(plan, simulation.policy),
         truth: EnumMap::default(),
         audits: EnumMap::default(),
         drifts: vec![0; DRIFT_BINS],
@@ -219,7 +219,7 @@ pub fn learn(scenario: &Scenario, options: &Options, watch: &Watch) -> Result<Le
     let study = Study::new(&supplies, fixed, &guarantee)?;
     let (plan, limits) = (study.plan.for_measuring(), study.real_limits(fixed)?);
     let scope_of = EnumMap::from_fn(|tier| {
-        let subject = Subject::Tier { tier: Some(tier), domain: None };
+        let subject = ClaimSubject::Tier { tier: Some(tier), domain: None };
         plan.scopes.iter().position(|scope| scope.subject == subject).expect("every tier applies")
     });
     let delta_each = delta / scope_of.len() as f64;

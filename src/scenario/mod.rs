@@ -220,6 +220,12 @@ impl Scenario {
         changes
     }
 
+    /// If it was fitted to a table or resamples one, that table's labelled rows.
+    pub(crate) fn real_rows(&self) -> Option<u64> {
+        let resampled = self.resampled.as_ref().map(|table| table.truth.len() as u64);
+        resampled.or(self.spec.mocks.fitted.as_ref().map(|fitted| fitted.rows))
+    }
+
     pub(crate) fn steps_per_run(&self) -> u32 {
         self.script.len() as u32
     }

@@ -61,6 +61,8 @@ fn a_threshold_that_is_shown_unsafe_is_never_proposed_and_one_that_is_not_is_kep
         assert!(!desk.read("calibration/policy.toml").contains("threshold = 0."));
     }
     assert_eq!(first_result(&desk, 1, "t.csv --score s --threshold 0.99")["proposed"]["threshold"], 0.99);
+    desk.expect(1, "calibrate t.csv --score s --threshold 0.5 --alpha 0.12");
+    assert_says(&desk.read("calibration/policy.toml"), &["threshold = 0.5", "gi_floor = 0.9\n"]);
     let lite = first_result(&desk, 1, "t.csv --engine deepseek=s --alpha 0.05");
     assert_eq!([&lite["verdict"], &lite["proposed"]["threshold"]], ["needs_more_rows", "review"]);
 }
@@ -127,9 +129,31 @@ fn the_order_of_the_rows_changes_nothing() {
 }
 
 #[test]
+fn a_tier_that_has_records_but_no_labels_is_not_passed_over() {
+    let desk = Desk::new();
+    let case = |id: usize| {
+        let kind = if id < 100 { "MEMORY_RECALL" } else { "CIVIC_POLICY" };
+        json!({"id": format!("q{id}"), "request": {"kind": kind, "risk": "LOW"}}).to_string()
+    };
+    desk.write("cases.jsonl", (0..150).map(case).join("\n"));
+    desk.write(
+        "labels.csv",
+        format!("id,correct\nnobody,0\n{}", (0..100).map(|id| format!("q{id},1\n")).join("")),
+    );
+    desk.expect(0, "decide cases.jsonl --ledger l.jsonl");
+    let found = desk.json(1, "calibrate l.jsonl --labels labels.csv");
+    let verdicts = items(&found["results"]).iter().map(|result| &result["verdict"]).collect_vec();
+    assert_eq!(verdicts, ["certified", "not_applicable", "needs_more_rows", "not_applicable"]);
+    assert_says(&found["notes"].to_string(), &["1 of the labels matched no record"]);
+}
+
+#[test]
 fn a_ledger_whose_ids_repeat_is_refused() {
     let desk = Desk::new();
-    desk.write("cases.jsonl", "{\"id\": \"q1\"}\n".repeat(100));
+    desk.write(
+        "cases.jsonl",
+        format!("{}\n", json!({"id": "q1", "request": {"kind": "GENERAL", "risk": "LOW"}})).repeat(100),
+    );
     desk.write("labels.csv", "id,correct\nq1,1\n");
     desk.expect(0, "decide cases.jsonl --ledger l.jsonl");
     assert_says(&desk.expect(2, "calibrate l.jsonl --labels labels.csv").err, &["`q1`", "several records"]);
@@ -166,8 +190,10 @@ fn a_scenario_that_the_first_release_fitted_still_runs_and_certifies_nothing() {
     let desk = Desk::new();
     desk.write("derived.toml", "extends = \"fixtures/fitted-0.1.0.toml\"");
     desk.expect(0, "run fixtures/fitted-0.1.0.toml --decisions 100");
-    let said = desk.expect(1, "calibrate derived.toml --decisions 20000 --alpha 0.3").out;
+    let said = desk.expect(1, "calibrate derived.toml --decisions 2000 --alpha 0.3").out;
     assert_says(&said, &["No threshold can be certified", "4,000 real rows", "dvasim fit"]);
+    desk.expect(0, "run derived.toml --decisions 200 --ledger l.jsonl");
+    assert_eq!(desk.json(1, "calibrate l.jsonl --alpha 0.3")["results"][1]["verdict"], "withheld");
 }
 
 #[test]

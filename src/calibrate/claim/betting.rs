@@ -143,14 +143,14 @@ impl Runs {
     }
 
     pub fn totals(&self) -> RunTotals {
-        RunTotals { pilot: Totals::of(&self.pilot), test: Totals::of(&self.test) }
+        RunTotals { pilot: SumsByThreshold::of(&self.pilot), test: SumsByThreshold::of(&self.test) }
     }
 }
 
 /// The sums at each threshold where they change, strictest first.
-struct Totals(Vec<(Score, Sums)>);
+struct SumsByThreshold(Vec<(Score, Sums)>);
 
-impl Totals {
+impl SumsByThreshold {
     fn of(changes: &Changes) -> Self {
         let (mut totals, mut sums) = (Vec::from(changes.clone()), Sums::default());
         for (_, change) in &mut totals {
@@ -172,8 +172,8 @@ impl Totals {
 
 /// The runs of one source, ready to be tested.
 pub(crate) struct RunTotals {
-    pilot: Totals,
-    test: Totals,
+    pilot: SumsByThreshold,
+    test: SumsByThreshold,
 }
 
 impl RunTotals {

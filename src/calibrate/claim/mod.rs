@@ -9,10 +9,13 @@ mod tests;
 
 pub(crate) use betting::{Game, RunTotals, Runs};
 pub(crate) use curve::{CaseCurve, Curve, CurveStep, Histogram, Passed};
-pub(crate) use premises::{Band, Doubt, labels_follow_group, labels_follow_score, ranks_backwards};
+pub(crate) use premises::{
+    Doubt, LabelPattern, LabelledShare, labels_follow_group, labels_follow_score, ranks_backwards,
+};
 
 use crate::certificate::Method;
 use crate::protocol::Score;
+use crate::protocol::name::names;
 use crate::stats::{self, Interval, Ratio, bisect};
 use serde::Serialize;
 
@@ -88,6 +91,23 @@ fn two_digits_up(value: f64) -> u64 {
     value.next_multiple_of(10u64.pow(value.ilog10().saturating_sub(1)))
 }
 
+names! {
+    /// The verdict on one threshold.
+    pub Certification "verdict" {
+        /// The guarantee holds.
+        Certified = "certified",
+        /// There are too few labels to tell.
+        NeedsMoreRows = "needs_more_rows",
+        /// Every useful threshold is shown to be over alpha.
+        Unattainable = "unattainable",
+        /// The input speaks against an assumption of the guarantee.
+        Withheld = "withheld",
+        /// There are no cases.
+        NotApplicable = "not_applicable",
+    }
+}
+
+/// A verdict, with what it rests on.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Conclusion {
     /// Every certified threshold at which more rows pass, strictest first. There is at least one.
@@ -99,14 +119,13 @@ pub(crate) enum Conclusion {
 }
 
 impl Conclusion {
-    /// The `verdict` of a result's JSON.
-    pub fn name(&self) -> &'static str {
+    pub fn verdict(&self) -> Certification {
         match self {
-            Self::Certified(_) => "certified",
-            Self::NeedsMoreRows(_) => "needs_more_rows",
-            Self::Unattainable => "unattainable",
-            Self::Withheld(_) => "withheld",
-            Self::NotApplicable => "not_applicable",
+            Self::Certified(_) => Certification::Certified,
+            Self::NeedsMoreRows(_) => Certification::NeedsMoreRows,
+            Self::Unattainable => Certification::Unattainable,
+            Self::Withheld(_) => Certification::Withheld,
+            Self::NotApplicable => Certification::NotApplicable,
         }
     }
 

@@ -31,14 +31,27 @@ impl Doubt {
     }
 }
 
+/// How the labels fall in all the cases, apart from their scores.
+pub(crate) struct LabelPattern {
+    /// How many cases tend to be labelled together.
+    pub clump: f64,
+    pub doubt: Option<Doubt>,
+}
+
+impl Default for LabelPattern {
+    fn default() -> Self {
+        Self { clump: 1.0, doubt: None }
+    }
+}
+
 /// Some rows, and how many of them have a label.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Band {
+pub(crate) struct LabelledShare {
     pub rows: u64,
     pub labels: u64,
 }
 
-impl Band {
+impl LabelledShare {
     fn without(self, part: Self) -> Self {
         Self { rows: self.rows - part.rows, labels: self.labels - part.labels }
     }
@@ -50,14 +63,14 @@ impl Band {
 
 /// The band whose labelled share differs most from that of the other rows, if it does so beyond chance.
 /// Where labels come in clumps, so many rows count as one. `checks` is how many such wholes are checked.
-fn uneven_band(bands: &[Band], whole: Band, clump: f64, checks: usize) -> Option<usize> {
+fn uneven_band(bands: &[LabelledShare], whole: LabelledShare, clump: f64, checks: usize) -> Option<usize> {
     if whole.labels == whole.rows {
         return None;
     }
-    let units = |band: Band| {
+    let units = |band: LabelledShare| {
         [band.labels, band.rows - band.labels].map(|count| (count as f64 / clump).round() as u64)
     };
-    let chance = |band: &Band| {
+    let chance = |band: &LabelledShare| {
         let ([labelled, bare], [other_labelled, other_bare]) = (units(*band), units(whole.without(*band)));
         let items = labelled + bare + other_labelled + other_bare;
         Hypergeometric::new(items, labelled + other_labelled, labelled + bare).tail(labelled)
@@ -68,23 +81,27 @@ fn uneven_band(bands: &[Band], whole: Band, clump: f64, checks: usize) -> Option
 
 /// Compares the labelled share across bands of the score. `all` has the rows of `labelled`, and the rest.
 pub(crate) fn labels_follow_score(labelled: &Curve, all: &Curve, clump: f64, checks: usize) -> Option<Doubt> {
-    let from = |threshold| Band { rows: all.at(threshold).approved, labels: labelled.at(threshold).approved };
+    let from = |threshold| LabelledShare {
+        rows: all.at(threshold).approved,
+        labels: labelled.at(threshold).approved,
+    };
     let whole = from(Score::ZERO);
     // Rows that tie cannot be parted, so a cut is tried on both sides of them.
     let cuts = CUTS.iter().filter_map(|share| all.reaching((whole.rows as f64 * share).ceil() as u64));
     let cuts = cuts.flat_map(|step| [from(step.threshold.plus(Score::STEP)), from(step.threshold)]);
-    let cuts = cuts.chain([Band::default(), whole]).sorted_unstable().dedup().collect_vec();
+    let cuts = cuts.chain([LabelledShare::default(), whole]).sorted_unstable().dedup().collect_vec();
     let bands = cuts.iter().tuple_combinations().map(|(above, to)| to.without(*above)).collect_vec();
     let band = bands[uneven_band(&bands, whole, clump, checks)?];
     Some(Doubt::LabelsFollowScore { in_band: band.share(), elsewhere: whole.without(band).share() })
 }
 
 /// Compares the labelled share across groups, which together are all the rows.
-pub(crate) fn labels_follow_group(names: &[String], groups: &[Band], clump: f64) -> Option<Doubt> {
+pub(crate) fn labels_follow_group(names: &[String], groups: &[LabelledShare], clump: f64) -> Option<Doubt> {
     let (rows, labels) =
         (groups.iter().map(|group| group.rows).sum(), groups.iter().map(|group| group.labels).sum());
-    let place = uneven_band(groups, Band { rows, labels }, clump, 1)?;
-    let (in_group, elsewhere) = (groups[place].share(), Band { rows, labels }.without(groups[place]).share());
+    let place = uneven_band(groups, LabelledShare { rows, labels }, clump, 1)?;
+    let (in_group, elsewhere) =
+        (groups[place].share(), LabelledShare { rows, labels }.without(groups[place]).share());
     Some(Doubt::LabelsFollowGroup { group: names[place].clone(), in_group, elsewhere })
 }
 

@@ -2,10 +2,13 @@
 
 use crate::calibrate::options::{Combine, Judging};
 use crate::calibrate::sample::SampledTable;
-use crate::certificate::{Combiner, Logistic, PanelStudy, ScoringRule, fitting_rows, study_panels};
+use crate::certificate::{Combiner, Logistic, PanelStudy, ScoringRule, study_panels};
 use crate::error::{Error, Result};
 use crate::protocol::Tier;
 use itertools::Itertools;
+
+/// One unit in this many is set aside for fitting.
+const FITTING_ONE_IN: u64 = 4;
 
 pub(super) struct ChosenRule {
     pub rule: ScoringRule,
@@ -32,7 +35,7 @@ pub(super) fn choose_rule(sample: &SampledTable, judging: &Judging, alpha: f64) 
         |combiner| ScoringRule::new(judges.clone(), combiner).map(|rule| ChosenRule::fixed(rule, sample));
     let Some(combine) = judging.combine else { return fixed(Combiner::Mean) };
 
-    let is_fitting = fitting_rows(sample.seed, &sample.unit_hashes());
+    let is_fitting = sample.fitting_rows(FITTING_ONE_IN);
     let fitting = sample.table.labelled().filter(|(row, _)| is_fitting[*row]).collect_vec();
     // The study only advises, so a table that is too small for it still gets its threshold.
     let panels = (judges.len() > 1)

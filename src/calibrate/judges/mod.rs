@@ -4,11 +4,12 @@ mod choose_rule;
 mod part;
 mod study;
 
+use super::calibration::Calibration;
 use super::claim::{Claim, Conclusion, Doubt};
 use super::options::{Judging, Options, ScoredTable};
-use super::result::{Calibration, ScopeResult};
+use super::result::ScopeResult;
 use super::sample::SampledTable;
-use super::subject::{self, Subject};
+use super::subject::{self, ClaimSubject};
 use crate::certificate::{Combiner, Grid, Method, ScoringRule};
 use crate::error::{Error, Result};
 use crate::job::Watch;
@@ -17,7 +18,7 @@ use crate::protocol::Tier;
 use crate::scenario::Scenario;
 use choose_rule::{ChosenRule, choose_rule};
 use itertools::Itertools;
-use part::Part;
+use part::TablePart;
 use rayon::prelude::*;
 use study::JudgeStudy;
 
@@ -38,7 +39,7 @@ pub(super) fn calibrate(
     }
     let scopes = study.scopes(whole)?;
     let delta_each = options.delta / (scopes.len() * alphas.len()) as f64;
-    let result = |(alpha, (subject, part)): (f64, &(Subject, Part))| {
+    let result = |(alpha, (subject, part)): (f64, &(ClaimSubject, TablePart))| {
         let claim = Claim { basis: study.rows.basis(part, alpha), alpha, delta: delta_each };
         let (conclusion, smallest_alpha) = match part.counts.doubt(&labelling, scopes.len()) {
             Some(doubt) => (Conclusion::Withheld(doubt), None),

@@ -19,7 +19,7 @@ pub(super) struct ScoredRows {
     pub grid: Grid,
 }
 
-pub(super) struct Part {
+pub(super) struct TablePart {
     pub counts: ScopeCounts,
     pub rows: Ranked,
     /// With clusters, the labelled rows that are tested in each, and its seeded draw.
@@ -27,7 +27,7 @@ pub(super) struct Part {
 }
 
 impl ScoredRows {
-    pub fn part(&self, rows: &[u32]) -> Part {
+    pub fn part(&self, rows: &[u32]) -> TablePart {
         let scored = |rows: &[u32]| rows.iter().map(|row| self.scored[*row as usize]).collect_vec();
         let clusters = match self.sample.unit {
             Unit::Row => Vec::new(),
@@ -47,11 +47,11 @@ impl ScoredRows {
             all: rows.all(self.grid),
             one_each,
         };
-        Part { counts, rows, clusters }
+        TablePart { counts, rows, clusters }
     }
 
     /// What a claim about these rows is tested on.
-    pub fn basis(&self, part: &Part, alpha: f64) -> Basis {
+    pub fn basis(&self, part: &TablePart, alpha: f64) -> Basis {
         let sample = part.counts.tested().clone();
         let Unit::Run { rows_max } = self.sample.unit else {
             return Basis::Rows { sample, seed: self.sample.seed };
@@ -66,7 +66,7 @@ impl ScoredRows {
     }
 
     /// Exact for any threshold, on the grid or off it.
-    pub fn measured(&self, part: &Part, bar: Bar) -> Measured {
+    pub fn measured(&self, part: &TablePart, bar: Bar) -> Measured {
         let is_approved =
             |row: &ScoredRow| bar.score().is_some_and(|threshold| row.score() >= Some(threshold));
         let errors_of = |rows: &[ScoredRow]| {

@@ -1,17 +1,18 @@
 //! A table whose rows have been scored by one rule, and the figures of its result.
 
 use super::choose_rule::ChosenRule;
-use super::part::{Part, ScoredRows};
+use super::part::{ScoredRows, TablePart};
+use crate::calibrate::calibration::Calibration;
 use crate::calibrate::claim::Conclusion;
 use crate::calibrate::options::Options;
 use crate::calibrate::proposal::{Choice, propose};
 use crate::calibrate::result::{
-    Calibration, Detail, GroupResult, InForce, Provenance, Ranking, ScopeResult, chosen_alpha,
+    Detail, GroupResult, MeasuredBar, Provenance, Ranking, ScopeResult, chosen_alpha,
 };
 use crate::calibrate::sample::SampledTable;
 use crate::calibrate::scored::{Ranked, ScoredRow};
-use crate::calibrate::subject::{self, Subject};
-use crate::certificate::{Combiner, Grid, ScoringRule};
+use crate::calibrate::subject::{self, ClaimSubject};
+use crate::certificate::{Combiner, Grid, PanelStudy, ScoringRule, coarse_values};
 use crate::error::Result;
 use crate::policy::{Bar, Policy};
 use crate::protocol::{Score, Tier};
@@ -31,7 +32,8 @@ pub(super) struct JudgeStudy<'a> {
     pub joint: Ranking,
     /// Each judge alone, if there are several.
     alone: Vec<Ranking>,
-    detail: Detail,
+    panels: Option<PanelStudy>,
+    coarse_values: Option<Vec<Score>>,
 }
 
 fn scored_rows(scores: Vec<Option<Score>>, truth: &[Option<bool>]) -> Vec<ScoredRow> {
@@ -50,7 +52,7 @@ impl<'a> JudgeStudy<'a> {
         chosen: ChosenRule,
         options: &'a Options,
         current: Option<Policy>,
-    ) -> Result<(Self, Part)> {
+    ) -> Result<(Self, TablePart)> {
         let ChosenRule { rule, tier, columns, is_fitting, panels } = chosen;
         let mut provenance = sample.provenance();
         if is_fitting.is_some() {
@@ -79,14 +81,19 @@ impl<'a> JudgeStudy<'a> {
 
         let rows = ScoredRows { sample, scored, certifying, grid: rule.grid() };
         let whole = rows.part(&rows.certifying);
-        let (joint, coarse_values) = (ranking(&rule, &whole.rows), whole.rows.coarse_values());
-        let detail = Detail::Judges { panels, coarse_values };
-        Ok((Self { options, rule, tier, rows, current, provenance, joint, alone, detail }, whole))
+        let (joint, coarse_values) = (
+            ranking(&rule, &whole.rows),
+            coarse_values(whole.rows.rows().iter().filter_map(|row| row.score())),
+        );
+        Ok((
+            Self { options, rule, tier, rows, current, provenance, joint, alone, panels, coarse_values },
+            whole,
+        ))
     }
 
     /// The whole table or, with thresholds by domain, each domain.
-    pub fn scopes(&self, whole: Part) -> Result<Vec<(Subject, Part)>> {
-        let subject = |domain| Subject::Tier { tier: self.tier, domain };
+    pub fn scopes(&self, whole: TablePart) -> Result<Vec<(ClaimSubject, TablePart)>> {
+        let subject = |domain| ClaimSubject::Tier { tier: self.tier, domain };
         if !self.options.per_domain {
             return Ok(vec![(subject(None), whole)]);
         }
@@ -100,10 +107,20 @@ impl<'a> JudgeStudy<'a> {
         Ok(parts.filter(|(_, part)| part.counts.all.cases > 0).collect())
     }
 
-    pub fn result(&self, subject: &Subject, part: &Part, alpha: f64, conclusion: Conclusion) -> ScopeResult {
+    pub fn result(
+        &self,
+        subject: &ClaimSubject,
+        part: &TablePart,
+        alpha: f64,
+        conclusion: Conclusion,
+    ) -> ScopeResult {
         let in_force = |bar: Bar| {
             let measured = self.rows.measured(part, bar);
-            InForce { bar, is_shown_unsafe: measured.tested.shows_above(alpha, self.options.delta), measured }
+            MeasuredBar {
+                bar,
+                is_shown_unsafe: measured.tested.shows_above(alpha, self.options.delta),
+                measured,
+            }
         };
         let current = self.current.as_ref().map(|policy| in_force(subject.bar(policy)));
         let kept = current.filter(|current| !current.is_shown_unsafe && !self.options.per_domain);
@@ -140,8 +157,8 @@ impl<'a> JudgeStudy<'a> {
     }
 
     /// A policy in which every tier approves what the results do, wherever GI is this score.
-    fn proposal(&self, chosen: &[&ScopeResult], setting: &Scenario) -> Policy {
-        let mut base = setting.policy().clone();
+    fn proposal(&self, chosen: &[&ScopeResult], setting: &Scenario) -> (Policy, Vec<String>) {
+        let mut base = self.current.as_ref().unwrap_or(setting.policy()).clone();
         match self.tier {
             // A request that falls to another tier is outside this one's claim.
             Some(_) => base.hardening.review_downgrade = true,
@@ -149,18 +166,20 @@ impl<'a> JudgeStudy<'a> {
             None => base.consensus.degraded_discount = Score::ZERO,
         }
         base.tiers.values_mut().for_each(|rules| rules.domains.0.clear());
-        let everything = Subject::Tier { tier: self.tier, domain: None };
+        let everything = ClaimSubject::Tier { tier: self.tier, domain: None };
         let choices = chosen.iter().map(|result| {
-            (&result.subject, result.proposed.bar.score().map_or(Choice::Review, Choice::Certified))
+            (&result.subject, Choice::of(&result.conclusion, result.proposed.bar != Bar::Review))
         });
-        propose(&base, [(&everything, Choice::Review)].into_iter().chain(choices)).0
+        propose(&base, [(&everything, Choice::Review)].into_iter().chain(choices))
     }
 
     pub fn finish(self, results: Vec<ScopeResult>, setting: &Scenario, delta_each: f64) -> Calibration {
         let alpha = chosen_alpha(&results);
         let chosen = results.iter().filter(|result| result.alpha == alpha).collect_vec();
         let groups = self.groups(&chosen);
-        let proposal = (self.rule.grid() == Grid::Unit).then(|| self.proposal(&chosen, setting));
+        let (proposal, policy_notes) =
+            (self.rule.grid() == Grid::Unit).then(|| self.proposal(&chosen, setting)).unzip();
+        let policy_notes = policy_notes.unwrap_or_default();
         let unit = self.rows.sample.unit;
         Calibration {
             options: self.options.clone(),
@@ -177,7 +196,7 @@ impl<'a> JudgeStudy<'a> {
             overrides: setting.overrides(),
             command: None,
             inputs: setting.files(),
-            detail: self.detail,
+            detail: Detail::Judges { panels: self.panels, coarse_values: self.coarse_values, policy_notes },
         }
     }
 }

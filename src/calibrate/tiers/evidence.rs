@@ -1,6 +1,6 @@
 //! What one pass over the cases leaves behind: counts that give every threshold's curve.
 
-use super::plan::Plan;
+use super::plan::ClaimPlan;
 use crate::calibrate::claim::{CaseCurve, Game, Histogram, Runs, Unit};
 use crate::calibrate::subject;
 use crate::certificate::Grid;
@@ -77,14 +77,14 @@ merge_fields!(Evidence: scopes, tiers, groups);
 
 /// What the policy made of one case.
 #[derive(Clone, Copy)]
-struct Judged {
+struct CaseOutcome {
     right: bool,
     ok_up_to: Option<Score>,
     approved: bool,
     reviewed: bool,
 }
 
-impl Judged {
+impl CaseOutcome {
     /// A case that fell to another tier is approved, if at all, by that tier's threshold.
     #[inline]
     fn at(tier: Tier, decision: &Decision, right: bool) -> Self {
@@ -118,8 +118,8 @@ struct OpenRun {
 }
 
 /// Adds up cases. Where they come in runs, call [`Self::end_run`] after each.
-pub(crate) struct Gatherer<'a> {
-    plan: &'a Plan,
+pub(crate) struct EvidenceBuilder<'a> {
+    plan: &'a ClaimPlan,
     policy: &'a Policy,
     evidence: Evidence,
     open: Vec<OpenRun>,
@@ -127,14 +127,14 @@ pub(crate) struct Gatherer<'a> {
     open_scopes: Vec<usize>,
 }
 
-impl Merge for Gatherer<'_> {
+impl Merge for EvidenceBuilder<'_> {
     fn merge(&mut self, other: Self) {
         self.evidence.merge(other.finish());
     }
 }
 
-impl<'a> Gatherer<'a> {
-    pub fn new(plan: &'a Plan, policy: &'a Policy) -> Self {
+impl<'a> EvidenceBuilder<'a> {
+    pub fn new(plan: &'a ClaimPlan, policy: &'a Policy) -> Self {
         let evidence = Evidence {
             scopes: vec![ScopeEvidence::default(); plan.scopes.len()],
             tiers: vec![Diagnostics::default(); plan.tiers.len()],
@@ -160,10 +160,13 @@ impl<'a> Gatherer<'a> {
         group: Option<u32>,
     ) {
         let (Some(slot), Some(route)) = (self.plan.slot(Some(tier)), decision.route) else { return };
-        let judged = Judged::at(tier, decision, right);
+        let judged = CaseOutcome::at(tier, decision, right);
         let published = is_outward(self.policy, route.intent) & (route.intent != Intent::Code);
         if let Some(gate) = self.plan.gate_scope.filter(|_| published) {
-            self.add_to_scope(gate, Judged { ok_up_to: decision.gi().filter(|_| judged.approved), ..judged });
+            self.add_to_scope(
+                gate,
+                CaseOutcome { ok_up_to: decision.gi().filter(|_| judged.approved), ..judged },
+            );
             if self.plan.certifies_gate {
                 return;
             }
@@ -197,33 +200,35 @@ impl<'a> Gatherer<'a> {
     ) {
         match (truth, self.plan.slot(Some(tier))) {
             (Some(right), _) => self.add_decision(tier, case, decision, right, group),
-            (None, Some(slot)) => self.add_unlabelled(slot, case.domain, Judged::at(tier, decision, true)),
+            (None, Some(slot)) => {
+                self.add_unlabelled(slot, case.domain, CaseOutcome::at(tier, decision, true))
+            }
             (None, None) => {}
         }
     }
 
     /// Adds a score that went through no pipeline.
-    pub fn add_score(&mut self, tier: Option<Tier>, score: Score, truth: Option<bool>) {
+    pub fn add_score(&mut self, tier: Option<Tier>, score: Option<Score>, truth: Option<bool>) {
         let Some(slot) = self.plan.slot(tier) else { return };
         let approved =
-            subject::bar(self.policy, tier, None).score().is_some_and(|threshold| score >= threshold);
+            subject::bar(self.policy, tier, None).score().is_some_and(|threshold| score >= Some(threshold));
         let judged =
-            Judged { right: truth.unwrap_or(true), ok_up_to: Some(score), approved, reviewed: !approved };
+            CaseOutcome { right: truth.unwrap_or(true), ok_up_to: score, approved, reviewed: !approved };
         if truth.is_none() {
             return self.add_unlabelled(slot, None, judged);
         }
         self.add(slot, None, judged, None);
-        self.evidence.tiers[slot].gi.add(score, judged.right);
+        score.iter().for_each(|score| self.evidence.tiers[slot].gi.add(*score, judged.right));
     }
 
-    fn add_unlabelled(&mut self, slot: usize, domain: Option<&str>, judged: Judged) {
+    fn add_unlabelled(&mut self, slot: usize, domain: Option<&str>, judged: CaseOutcome) {
         let evidence = &mut self.evidence.scopes[self.plan.scope_of(slot, domain)];
         judged.count_alone(&mut evidence.unlabelled);
         judged.ok_up_to.iter().for_each(|score| evidence.unlabelled_candidates.add(*score, true));
     }
 
     #[inline]
-    fn add(&mut self, slot: usize, domain: Option<&str>, judged: Judged, group: Option<u32>) {
+    fn add(&mut self, slot: usize, domain: Option<&str>, judged: CaseOutcome, group: Option<u32>) {
         self.evidence.tiers[slot].cases += 1;
         self.add_to_scope(self.plan.scope_of(slot, domain), judged);
         if let Some(group) = group {
@@ -232,7 +237,7 @@ impl<'a> Gatherer<'a> {
     }
 
     #[inline]
-    fn add_to_scope(&mut self, scope: usize, judged: Judged) {
+    fn add_to_scope(&mut self, scope: usize, judged: CaseOutcome) {
         let (evidence, open) = (&mut self.evidence.scopes[scope], &mut self.open[scope]);
         if !std::mem::replace(&mut open.has_cases, true) {
             self.open_scopes.push(scope);

@@ -1,7 +1,7 @@
 //! Reads a pass's counts as the figures of a result.
 
 use super::evidence::{Performance, ScopeEvidence};
-use super::plan::Plan;
+use super::plan::ClaimPlan;
 use super::supply::Pass;
 use crate::calibrate::claim::{Basis, CaseCurve, Histogram, Unit};
 use crate::calibrate::options::Options;
@@ -12,11 +12,11 @@ use crate::stats::share;
 
 impl Pass {
     /// The cases that a claim about this scope is tested on.
-    fn tested(&self, plan: &Plan, scope: usize) -> &ScopeEvidence {
+    fn tested(&self, plan: &ClaimPlan, scope: usize) -> &ScopeEvidence {
         &self.one_each.as_ref().filter(|_| plan.unit == Unit::Cluster).unwrap_or(&self.all).scopes[scope]
     }
 
-    pub(super) fn counts(&self, plan: &Plan, scope: usize) -> ScopeCounts {
+    pub(super) fn counts(&self, plan: &ClaimPlan, scope: usize) -> ScopeCounts {
         let evidence = &self.all.scopes[scope];
         ScopeCounts {
             labelled: evidence.labelled(),
@@ -26,7 +26,7 @@ impl Pass {
         }
     }
 
-    pub(super) fn measured(&self, plan: &Plan, scope: usize) -> Measured {
+    pub(super) fn measured(&self, plan: &ClaimPlan, scope: usize) -> Measured {
         let ScopeEvidence { performance, unlabelled, .. } = &self.all.scopes[scope];
         measured(
             performance,
@@ -35,7 +35,7 @@ impl Pass {
         )
     }
 
-    pub(super) fn groups(&self, plan: &Plan, options: &Options) -> Vec<GroupResult> {
+    pub(super) fn groups(&self, plan: &ClaimPlan, options: &Options) -> Vec<GroupResult> {
         let independent = self.one_each.as_ref().unwrap_or(&self.all);
         let places = itertools::iproduct!(plan.groups.iter().enumerate(), plan.tiers.iter().enumerate());
         let result = |((group, name), (slot, &tier)): ((usize, &String), (usize, _))| {
@@ -46,7 +46,7 @@ impl Pass {
         places.map(result).collect()
     }
 
-    pub(super) fn tier_curves(&self, plan: &Plan, policy: &Policy) -> Vec<TierCurves> {
+    pub(super) fn tier_curves(&self, plan: &ClaimPlan, policy: &Policy) -> Vec<TierCurves> {
         let of_health =
             |(candidates, cases): &(Histogram, u64)| CaseCurve { curve: candidates.curve(), cases: *cases };
         let tiers = plan.tiers.iter().zip(&self.all.tiers).map(|(tier, found)| TierCurves {
@@ -66,7 +66,7 @@ impl Pass {
 }
 
 /// What a claim about one scope is tested on, with one pass for each supply.
-pub(super) fn basis(passes: &[Pass], plan: &Plan, scope: usize) -> Basis {
+pub(super) fn basis(passes: &[Pass], plan: &ClaimPlan, scope: usize) -> Basis {
     let Unit::Run { rows_max } = plan.unit else {
         return Basis::Rows { sample: passes[0].tested(plan, scope).labelled(), seed: plan.seed };
     };

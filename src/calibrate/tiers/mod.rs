@@ -1,6 +1,6 @@
 //! Thresholds for a policy's tiers.
 //!
-//! A [`Plan`](plan::Plan) fixes the claims, one pass over a [`Supply`](supply::Supply) of cases gathers
+//! A [`ClaimPlan`](plan::ClaimPlan) fixes the claims, one pass over a [`Supply`](supply::Supply) of cases gathers
 //! evidence, a [`Study`] certifies on it, and the proposal is then tried on fresh cases.
 
 pub(crate) mod evidence;

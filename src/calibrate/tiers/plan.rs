@@ -2,7 +2,7 @@
 
 use crate::calibrate::claim::Unit;
 use crate::calibrate::options::Options;
-use crate::calibrate::subject::{self, Subject};
+use crate::calibrate::subject::{self, ClaimSubject};
 use crate::certificate::NO_DOMAIN;
 use crate::error::{Error, Result};
 use crate::pipeline::review::is_high_risk_domain;
@@ -38,20 +38,20 @@ pub(crate) enum Nature {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Scope {
-    pub subject: Subject,
+pub(crate) struct PlannedClaim {
+    pub subject: ClaimSubject,
     pub alpha: f64,
 }
 
 #[derive(Clone)]
-pub(crate) struct Plan {
+pub(crate) struct ClaimPlan {
     pub unit: Unit,
     pub nature: Nature,
     pub seed: u64,
     /// The tiers that apply, or just `None` for records with no tier.
     pub tiers: Vec<Option<Tier>>,
     /// For each tier, one for the rest and then one a domain. The publish gate's is last.
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<PlannedClaim>,
     pub gate_scope: Option<usize>,
     /// If so, published cases are the gate's claim and not their tier's.
     pub certifies_gate: bool,
@@ -61,7 +61,7 @@ pub(crate) struct Plan {
     slots: [Option<usize>; Tier::ALL.len() + 1],
 }
 
-impl Plan {
+impl ClaimPlan {
     /// The claims must hold in every supply. There is at least one.
     pub fn new(supplies: &[Outline], policy: &Policy, options: &Options) -> Result<Self> {
         let Outline { tiers, nature, seed, groups, .. } = &supplies[0];
@@ -69,8 +69,8 @@ impl Plan {
         let domains = domains(supplies, policy, options)?;
         let scopes_of = |&tier: &Option<Tier>| {
             let named = [None].into_iter().chain(domains.iter().cloned().map(Some));
-            named.map(move |domain| Scope {
-                subject: Subject::Tier { tier, domain },
+            named.map(move |domain| PlannedClaim {
+                subject: ClaimSubject::Tier { tier, domain },
                 alpha: options.alpha(tier),
             })
         };
@@ -78,7 +78,7 @@ impl Plan {
         let gate_scope = (*nature == Nature::Simulated).then_some(scopes.len());
         if gate_scope.is_some() {
             let alpha = options.publish_alpha.unwrap_or(PUBLISH_ALPHA_DEFAULT);
-            scopes.push(Scope { subject: Subject::PublishGate, alpha });
+            scopes.push(PlannedClaim { subject: ClaimSubject::PublishGate, alpha });
         } else if options.publish_alpha.is_some() {
             return Err(Error::new("--publish-alpha needs a scenario, to draw fresh cases from"));
         }

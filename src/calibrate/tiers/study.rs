@@ -1,15 +1,16 @@
 //! From the main pass to the result: certify each scope, propose a policy, and try it.
 
 use super::measure::basis;
-use super::plan::{Nature, Plan};
+use super::plan::{ClaimPlan, Nature};
 use super::real_rows::RealLimits;
 use super::supply::{Pass, RealRows, Supply};
 use super::weights;
-use crate::calibrate::claim::{Claim, Conclusion};
+use crate::calibrate::calibration::Calibration;
+use crate::calibrate::claim::{Claim, Conclusion, LabelPattern};
 use crate::calibrate::options::Options;
 use crate::calibrate::proposal::{Choice, propose};
-use crate::calibrate::result::{Calibration, Detail, InForce, Labelling, ScopeResult, Stress, TierDetail};
-use crate::calibrate::subject::Subject;
+use crate::calibrate::result::{Detail, MeasuredBar, ScopeResult, Stress, TierDetail};
+use crate::calibrate::subject::ClaimSubject;
 use crate::certificate::{Combiner, ScoringRule};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
@@ -25,23 +26,23 @@ pub(crate) struct Study<'a> {
     current: &'a Policy,
     /// The current policy, with any fitted weights.
     pub candidate: Policy,
-    pub plan: Plan,
+    pub plan: ClaimPlan,
 }
 
 /// What is the same for every claim of a study.
-struct Terms {
+struct SharedTerms {
     /// The scopes that something is claimed of, other than the publish gate.
     scopes: Vec<usize>,
     delta_each: f64,
     limits: RealLimits,
-    labelling: Labelling,
+    labelling: LabelPattern,
 }
 
 impl<'a> Study<'a> {
     /// The thresholds must hold in every supply. There is at least one, and it is the one shown.
     pub fn new(supplies: &'a [&'a dyn Supply], current: &'a Policy, options: &'a Options) -> Result<Self> {
         let outlines = supplies.iter().map(|supply| supply.outline(current)).collect_vec();
-        let plan = Plan::new(&outlines, current, options)?;
+        let plan = ClaimPlan::new(&outlines, current, options)?;
         let rests_on_rows = supplies.iter().any(|supply| !matches!(supply.real_rows(), RealRows::None));
         let mut candidate = match (options.fit_weights, rests_on_rows) {
             (false, _) => current.clone(),
@@ -62,7 +63,7 @@ impl<'a> Study<'a> {
         self.conclude(main)
     }
 
-    pub(super) fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Vec<Pass>> {
+    pub(super) fn gather(&self, plan: &ClaimPlan, policy: &Policy, worlds: Worlds) -> Result<Vec<Pass>> {
         self.supplies.iter().map(|supply| supply.gather(plan, policy, worlds)).collect()
     }
 
@@ -97,18 +98,19 @@ impl<'a> Study<'a> {
     }
 
     /// Delta is split over the claims. In recorded data, which scopes have rows does not depend on labels.
-    fn terms(&self, main: &Pass) -> Result<Terms> {
-        let has_cases = |scope: usize| main.all.scopes[scope].performance.cases > 0;
+    fn terms(&self, main: &Pass) -> Result<SharedTerms> {
+        let is_simulated = self.plan.nature == Nature::Simulated;
+        let has_labels = |scope: usize| is_simulated || main.all.scopes[scope].performance.cases > 0;
+        let has_cases = |scope: usize| has_labels(scope) || main.all.scopes[scope].unlabelled.cases > 0;
         let is_claimed = |scope: &usize| match &self.plan.scopes[*scope].subject {
-            Subject::PublishGate => false,
-            Subject::Tier { domain: None, .. } => !self.options.per_domain,
-            Subject::Tier { .. } => self.plan.nature == Nature::Simulated || has_cases(*scope),
+            ClaimSubject::PublishGate => false,
+            ClaimSubject::Tier { domain: None, .. } => !self.options.per_domain,
+            ClaimSubject::Tier { .. } => has_cases(*scope),
         };
         let scopes = (0..self.plan.scopes.len()).filter(is_claimed).collect_vec();
-        let tested =
-            scopes.iter().filter(|scope| self.plan.nature == Nature::Simulated || has_cases(**scope));
+        let tested = scopes.iter().filter(|scope| has_labels(**scope));
         let claims = tested.count() + usize::from(self.plan.certifies_gate);
-        Ok(Terms {
+        Ok(SharedTerms {
             scopes,
             delta_each: self.options.delta / claims.max(1) as f64,
             labelling: self.supplies[0].labelling(),
@@ -121,11 +123,11 @@ impl<'a> Study<'a> {
     }
 
     /// How a policy did in these passes, which were made under it.
-    fn in_force(&self, policy: &Policy, passes: &[Pass], scope: usize) -> InForce {
+    fn in_force(&self, policy: &Policy, passes: &[Pass], scope: usize) -> MeasuredBar {
         let (plan, alpha) = (&self.plan, self.plan.scopes[scope].alpha);
         let is_unsafe =
             |pass: &Pass| pass.measured(plan, scope).tested.shows_above(alpha, self.options.delta);
-        InForce {
+        MeasuredBar {
             bar: plan.scopes[scope].subject.bar(policy),
             measured: passes[0].measured(plan, scope),
             is_shown_unsafe: passes.iter().any(is_unsafe),
@@ -133,14 +135,19 @@ impl<'a> Study<'a> {
     }
 
     /// Until there is a proposal, the current policy stands in for it.
-    fn result(&self, terms: &Terms, passes: &[Pass], current: InForce, scope: usize) -> ScopeResult {
+    fn result(
+        &self,
+        terms: &SharedTerms,
+        passes: &[Pass],
+        current: MeasuredBar,
+        scope: usize,
+    ) -> ScopeResult {
         let (subject, counts) = (&self.plan.scopes[scope].subject, passes[0].counts(&self.plan, scope));
         let claim = self.claim(passes, scope, terms.delta_each);
         let (conclusion, smallest_alpha) = match counts.doubt(&terms.labelling, terms.scopes.len()) {
             Some(doubt) => (Conclusion::Withheld(doubt), None),
-            None if counts.labelled.cases == 0 && self.supplies.len() == 1 => {
-                (Conclusion::NotApplicable, None)
-            }
+            None if counts.labelled.cases == 0 && counts.all.cases > 0 => (claim.with_no_labels(), None),
+            None if counts.all.cases == 0 && self.supplies.len() == 1 => (Conclusion::NotApplicable, None),
             None => (terms.limits.conclusion(subject, &claim), terms.limits.smallest_alpha(subject, &claim)),
         };
         ScopeResult {
@@ -225,7 +232,7 @@ impl<'a> Study<'a> {
     /// The proposal, what a reader should know about it, and how it does on fresh cases.
     fn settle_tiers(
         &self,
-        terms: &Terms,
+        terms: &SharedTerms,
         results: &[(usize, ScopeResult)],
     ) -> Result<(Policy, Vec<String>, Vec<Pass>)> {
         // With thresholds by domain, whatever was not certified must not pass under another domain's claim.
@@ -310,7 +317,7 @@ impl<'a> Study<'a> {
 }
 
 /// Sets the publish gate, given how the one in force does under the tiers' new thresholds.
-fn settle_gate(result: &ScopeResult, kept: InForce, proposal: &mut Policy) -> Vec<String> {
+fn settle_gate(result: &ScopeResult, kept: MeasuredBar, proposal: &mut Policy) -> Vec<String> {
     let mut notes = vec!["Answers that are published fall under the publish gate's guarantee, so the tiers' guarantees cover research and code only.".to_owned()];
     match result.conclusion.threshold() {
         Some(threshold) => proposal.gate.publish = threshold,

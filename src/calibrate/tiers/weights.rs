@@ -1,6 +1,6 @@
 //! Fits FULL's consensus weights and the dissent gap, on cases that the certificate never sees.
 
-use super::plan::Plan;
+use super::plan::ClaimPlan;
 use super::supply::Supply;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
@@ -13,7 +13,7 @@ const GAPS: [f64; 7] = [0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0];
 const MOVES: [f64; 3] = [0.2, 0.1, 0.05];
 
 /// Climbs from the policy's own values, moving weight between two engines or changing the gap.
-pub(super) fn fit(supply: &dyn Supply, plan: &Plan, policy: &Policy) -> Result<Policy> {
+pub(super) fn fit(supply: &dyn Supply, plan: &ClaimPlan, policy: &Policy) -> Result<Policy> {
     let slot = (plan.slot(Some(Tier::Full)))
         .ok_or_else(|| Error::new("--fit-weights fits FULL's weights, so it needs a scenario, or a table with at least three engines"))?;
     let only_full = plan.narrowed_to(slot);

@@ -1,9 +1,10 @@
 //! The answer in words: the first sentence, what must not be missed, and what to do next.
 
+use crate::calibrate::Calibration;
 use crate::calibrate::MoreRows;
 use crate::calibrate::claim::{Conclusion, Doubt, Unit};
-use crate::calibrate::result::{Calibration, Detail, ScopeResult};
-use crate::calibrate::subject::Subject;
+use crate::calibrate::result::{Detail, ScopeResult};
+use crate::calibrate::subject::ClaimSubject;
 use crate::certificate::{Combiner, Method};
 use crate::policy::Bar;
 use crate::report::numbers::{count, counted, exact_percent, percent};
@@ -27,7 +28,7 @@ fn unit_noun(calibration: &Calibration, result: &ScopeResult) -> &'static str {
     match calibration.unit {
         Unit::Cluster => "clusters",
         _ if calibration.sources.iter().any(|source| source.real_rows.is_some()) => "real rows",
-        _ if calibration.is_simulated() || result.subject == Subject::PublishGate => "cases",
+        _ if calibration.is_simulated() || result.subject == ClaimSubject::PublishGate => "cases",
         _ => "labelled rows",
     }
 }
@@ -75,7 +76,7 @@ pub(crate) fn headline(calibration: &Calibration) -> String {
     }
     let rule = |result: &&&ScopeResult| {
         let share = result.share_certified();
-        let at = if result.subject == Subject::PublishGate {
+        let at = if result.subject == ClaimSubject::PublishGate {
             "for publishing".into()
         } else {
             format!("at {}", result.subject)
@@ -145,8 +146,8 @@ fn of_one_score(calibration: &Calibration, result: &ScopeResult, confidence: &st
 /// The words "for LITE", or nothing if there is only one score.
 fn for_scope(result: &ScopeResult) -> String {
     match &result.subject {
-        Subject::Tier { tier: None, domain: None } => String::new(),
-        Subject::Tier { tier: None, domain: Some(domain) } => format!(" for {domain}"),
+        ClaimSubject::Tier { tier: None, domain: None } => String::new(),
+        ClaimSubject::Tier { tier: None, domain: Some(domain) } => format!(" for {domain}"),
         subject => format!(" for {subject}"),
     }
 }
@@ -216,7 +217,7 @@ fn doubt_in_words(calibration: &Calibration, result: &ScopeResult, doubt: &Doubt
         Doubt::RealRowsMissing => {
             let source = calibration.sources.iter().find(|source| source.real_rows.is_some())?;
             format!(
-                "{} was fitted to {}, which are not beside it. A simulation knows no more than those rows do, so nothing is certified without them. Run `dvasim fit` on the table again, or calibrate the table itself.",
+                "{} rests on {}, which are not at hand. A simulation knows no more than those rows do, so nothing is certified without them. Calibrate the table itself, or run `dvasim fit` on it again and calibrate that scenario.",
                 source.name,
                 counted(source.real_rows?, "real row")
             )

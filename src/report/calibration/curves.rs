@@ -1,8 +1,9 @@
 //! The curves as data, for figures of the reader's own.
 
+use crate::calibrate::Calibration;
 use crate::calibrate::claim::Conclusion;
-use crate::calibrate::result::{Calibration, ScopeCounts};
-use crate::calibrate::subject::Subject;
+use crate::calibrate::result::ScopeCounts;
+use crate::calibrate::subject::ClaimSubject;
 use crate::certificate::{Grid, grid};
 use crate::protocol::Score;
 use crate::report::frame::{Columns, Frame};
@@ -11,14 +12,14 @@ use itertools::Itertools;
 /// The file has about this many rows at most, however many domains there are.
 const ROWS_MAX: usize = 10_000;
 
-struct Scope<'a> {
+struct PlannedClaim<'a> {
     name: String,
     counts: &'a ScopeCounts,
     conclusion: Option<&'a Conclusion>,
 }
 
 /// The whole grid if there is room for it, or else thresholds that are evenly spread over the rows.
-fn thresholds(scope: &Scope, grid: Grid, most: usize) -> Vec<Score> {
+fn thresholds(scope: &PlannedClaim, grid: Grid, most: usize) -> Vec<Score> {
     if grid == Grid::Unit && grid::POINTS <= most {
         return (0..grid::POINTS).map(grid::threshold).collect();
     }
@@ -29,7 +30,7 @@ fn thresholds(scope: &Scope, grid: Grid, most: usize) -> Vec<Score> {
 }
 
 pub(super) fn frame(calibration: &Calibration) -> Frame {
-    let claimed = calibration.chosen().map(|result| Scope {
+    let claimed = calibration.chosen().map(|result| PlannedClaim {
         name: result.subject.to_string(),
         counts: &result.counts,
         conclusion: Some(&result.conclusion),
@@ -37,8 +38,11 @@ pub(super) fn frame(calibration: &Calibration) -> Frame {
     let gate = calibration.tiers().and_then(|detail| detail.gate.as_ref());
     let unclaimed =
         gate.filter(|counts| counts.labelled.cases > 0 && calibration.options.publish_alpha.is_none());
-    let unclaimed =
-        unclaimed.map(|counts| Scope { name: Subject::PublishGate.to_string(), counts, conclusion: None });
+    let unclaimed = unclaimed.map(|counts| PlannedClaim {
+        name: ClaimSubject::PublishGate.to_string(),
+        counts,
+        conclusion: None,
+    });
     let scopes = claimed.chain(unclaimed).collect_vec();
     let each_max = ROWS_MAX / scopes.len().max(5);
     let rows = scopes.iter().flat_map(|scope| {
@@ -46,7 +50,7 @@ pub(super) fn frame(calibration: &Calibration) -> Frame {
             .into_iter()
             .map(move |threshold| (scope, threshold))
     });
-    let passed = |(scope, threshold): &(&Scope, Score)| scope.counts.labelled.curve.at(*threshold);
+    let passed = |(scope, threshold): &(&PlannedClaim, Score)| scope.counts.labelled.curve.at(*threshold);
     Columns::of(&rows.collect_vec())
         .text("scope", |(scope, _)| Some(scope.name.clone()))
         .number("threshold", |(_, threshold)| calibration.threshold_number(*threshold))

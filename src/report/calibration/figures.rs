@@ -2,9 +2,10 @@
 
 use super::score_axis::ScoreAxis;
 use super::tables::{scope_name, tier_name};
+use crate::calibrate::Calibration;
 use crate::calibrate::claim::{CaseCurve, Curve, CurveStep};
-use crate::calibrate::result::{Calibration, Detail, ScopeCounts, ScopeResult, TierCurves, TierDetail};
-use crate::calibrate::subject::Subject;
+use crate::calibrate::result::{Detail, ScopeCounts, ScopeResult, TierCurves, TierDetail};
+use crate::calibrate::subject::ClaimSubject;
 use crate::protocol::Score;
 use crate::report::chart::*;
 use crate::report::numbers::exact_percent;
@@ -53,7 +54,7 @@ fn limit_line(alpha: f64, across: &std::ops::Range<f64>) -> Series {
 
 fn title(calibration: &Calibration, result: &ScopeResult, alone: &str) -> String {
     match &result.subject {
-        Subject::Tier { tier: None, domain: None } => alone.into(),
+        ClaimSubject::Tier { tier: None, domain: None } => alone.into(),
         _ if calibration.tiers().is_none() => scope_name(result),
         subject => format!("{subject}, with a limit of {}", exact_percent(result.alpha)),
     }
@@ -115,7 +116,7 @@ fn risk_panel(
 }
 
 fn shown(calibration: &Calibration) -> impl Iterator<Item = &ScopeResult> {
-    calibration.chosen().filter(|result| result.subject != Subject::PublishGate).take(PANELS_MAX)
+    calibration.chosen().filter(|result| result.subject != ClaimSubject::PublishGate).take(PANELS_MAX)
 }
 
 pub(super) fn risk_coverage(calibration: &Calibration) -> Option<String> {
@@ -127,7 +128,7 @@ pub(super) fn risk_coverage(calibration: &Calibration) -> Option<String> {
 
 pub(super) fn publish_gate(calibration: &Calibration, detail: &TierDetail) -> Option<String> {
     let counts = detail.gate.as_ref().filter(|counts| counts.labelled.curve.all().approved > 0)?;
-    let result = calibration.claims().find(|result| result.subject == Subject::PublishGate);
+    let result = calibration.claims().find(|result| result.subject == ClaimSubject::PublishGate);
     let by_share = risk_panel(calibration, "Errors against the share published".into(), counts, result);
     figure(
         [by_share]
@@ -182,7 +183,7 @@ fn threshold_panels(
 
 pub(super) fn by_threshold(calibration: &Calibration) -> Option<String> {
     let panels = shown(calibration).take(PANELS_MAX / 2).filter_map(|result| {
-        let is_whole = result.subject == Subject::Tier { tier: None, domain: None };
+        let is_whole = result.subject == ClaimSubject::Tier { tier: None, domain: None };
         let scope = if is_whole { String::new() } else { format!(": {}", scope_name(result)) };
         threshold_panels(calibration, &scope, &result.counts, Some(result))
     });

@@ -110,6 +110,12 @@ fn policy_file(calibration: &Calibration, proposal: &Policy) -> String {
     );
     let headline = headline(calibration);
     let lines = ["Proposed by dvasim. Use it with --policy.", &headline].into_iter().chain(about_one_score);
+    let notes = if let Detail::Judges { policy_notes, .. } = &calibration.detail {
+        policy_notes
+    } else {
+        &calibration.notes
+    };
+    let lines = lines.chain(notes.iter().map(String::as_str));
     let lines = lines.chain(verdicts.iter().flat_map(|text| text.lines()));
     format!("{}\n{}", lines.map(|line| format!("# {}\n", one_line(line))).join(""), proposal.to_toml())
 }

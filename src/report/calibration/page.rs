@@ -1,8 +1,9 @@
 //! The calibration report's page: the answer first, then the evidence, then the method.
 
 use super::{answer, figures, tables};
+use crate::calibrate::Calibration;
 use crate::calibrate::claim::Unit;
-use crate::calibrate::result::{Calibration, Detail, TierDetail};
+use crate::calibrate::result::{Detail, TierDetail};
 use crate::certificate::{Combiner, Grid, Method, PanelStudy};
 use crate::files::one_line;
 use crate::report::numbers::{count, exact_percent};

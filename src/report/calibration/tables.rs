@@ -1,11 +1,10 @@
 //! The calibration report's tables.
 
 use super::answer::{bar_text, more_rows};
+use crate::calibrate::Calibration;
 use crate::calibrate::claim::{Conclusion, Doubt, Unit};
-use crate::calibrate::result::{
-    Calibration, GroupResult, InForce, Measured, Ranking, ScopeResult, TierDetail,
-};
-use crate::calibrate::subject::Subject;
+use crate::calibrate::result::{GroupResult, Measured, MeasuredBar, Ranking, ScopeResult, TierDetail};
+use crate::calibrate::subject::ClaimSubject;
 use crate::certificate::PanelStudy;
 use crate::policy::Bar;
 use crate::protocol::{Name, Reason, Score, Tier};
@@ -33,7 +32,7 @@ fn by_scope(calibration: &Calibration, header: &[&str], rows: impl Iterator<Item
 
 pub(super) fn scope_name(result: &ScopeResult) -> String {
     match &result.subject {
-        Subject::Tier { tier: None, domain: Some(domain) } => domain.clone(),
+        ClaimSubject::Tier { tier: None, domain: Some(domain) } => domain.clone(),
         subject => subject.to_string(),
     }
 }
@@ -48,7 +47,7 @@ fn verdict(calibration: &Calibration, result: &ScopeResult) -> String {
         Conclusion::NeedsMoreRows(more) => {
             format!("too few to tell: needs {}", more_rows(calibration, result, *more))
         }
-        Conclusion::Unattainable if result.subject == Subject::PublishGate => "unattainable".into(),
+        Conclusion::Unattainable if result.subject == ClaimSubject::PublishGate => "unattainable".into(),
         Conclusion::Unattainable => "unattainable: review everything".into(),
         Conclusion::Withheld(Doubt::LabelsFollowScore { .. } | Doubt::LabelsFollowGroup { .. }) => {
             "withheld: the labels are not random".into()
@@ -99,7 +98,7 @@ fn measures(calibration: &Calibration, measured: &Measured) -> Vec<String> {
 /// Empty if the user has no threshold in use.
 pub(super) fn current_and_proposed(calibration: &Calibration) -> Sheet {
     let rows = calibration.chosen().filter_map(|result| {
-        let line = |scope: String, policy: &str, threshold: String, in_force: &InForce| {
+        let line = |scope: String, policy: &str, threshold: String, in_force: &MeasuredBar| {
             [row![scope, policy, threshold], measures(calibration, &in_force.measured)].concat()
         };
         let current = result.current.as_ref()?;
@@ -206,7 +205,7 @@ pub(super) fn reasons(detail: &TierDetail) -> Sheet {
 pub(super) fn health(calibration: &Calibration, detail: &TierDetail) -> Sheet {
     let mut rows = Vec::new();
     for tier in detail.tiers.iter().filter(|tier| tier.degraded.cases > 0) {
-        let subject = Subject::Tier { tier: tier.tier, domain: None };
+        let subject = ClaimSubject::Tier { tier: tier.tier, domain: None };
         let Some(result) = calibration.results.iter().find(|result| result.subject == subject) else {
             continue;
         };
@@ -335,7 +334,7 @@ pub(super) fn costs(calibration: &Calibration) -> Sheet {
     by_scope(
         calibration,
         &header,
-        calibration.chosen().filter(|result| result.subject != Subject::PublishGate).map(line),
+        calibration.chosen().filter(|result| result.subject != ClaimSubject::PublishGate).map(line),
     )
 }
 

@@ -9,8 +9,9 @@ pub(crate) use simulated::Simulated;
 pub(crate) use tabular::EngineTable;
 
 use super::evidence::Evidence;
-use super::plan::{Outline, Plan};
-use crate::calibrate::result::{Labelling, Provenance, Ranking};
+use super::plan::{ClaimPlan, Outline};
+use crate::calibrate::claim::LabelPattern;
+use crate::calibrate::result::{Provenance, Ranking};
 use crate::certificate::Judge;
 use crate::error::Result;
 use crate::policy::Policy;
@@ -44,7 +45,7 @@ pub(crate) trait Supply: Sync {
     fn provenance(&self) -> Provenance;
 
     /// One pass over a set of worlds. Recorded cases have no fresh ones, and give the main ones again.
-    fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Pass>;
+    fn gather(&self, plan: &ClaimPlan, policy: &Policy, worlds: Worlds) -> Result<Pass>;
 
     fn real_rows(&self) -> &RealRows {
         &RealRows::None
@@ -55,8 +56,8 @@ pub(crate) trait Supply: Sync {
         Vec::new()
     }
 
-    fn labelling(&self) -> Labelling {
-        Labelling::default()
+    fn labelling(&self) -> LabelPattern {
+        LabelPattern::default()
     }
 
     fn rankings(&self, _policy: &Policy) -> Vec<Ranking> {

@@ -1,10 +1,10 @@
 //! Cases from a recorded ledger, whose truth is in its records or joined to them by id.
 
-use super::{Pass, Supply};
+use super::{Pass, RealRows, Supply};
 use crate::calibrate::claim::Unit;
 use crate::calibrate::result::Provenance;
-use crate::calibrate::tiers::evidence::Gatherer;
-use crate::calibrate::tiers::plan::{Nature, Outline, Plan};
+use crate::calibrate::tiers::evidence::EvidenceBuilder;
+use crate::calibrate::tiers::plan::{ClaimPlan, Nature, Outline};
 use crate::certificate::NO_DOMAIN;
 use crate::error::{Error, Result};
 use crate::job::Watch;
@@ -15,6 +15,7 @@ use crate::replay::own::{Decided, Entry, Ledger};
 use crate::replay::{self, Intactness};
 use crate::sim::Worlds;
 use crate::table::{Labels, id_hash};
+use crate::words::count;
 use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -34,6 +35,9 @@ fn provenance(
     mut assumptions: Vec<String>,
 ) -> Result<Provenance> {
     let refuse = |cause: &str, fix: &str| Err(Error::new(cause).fix(fix).in_file(&source.file));
+    let unmatched = labels.map_or(0, |labels| (labels.len() as u64).saturating_sub(labelled));
+    let notes = (unmatched > 0)
+        .then(|| format!("{} of the labels matched no record, and took no part.", count(unmatched)));
     if source.integrity == Intactness::Partial {
         assumptions
             .push("The ledger lacks its start or its end, and what was lost is like what remains.".into());
@@ -48,6 +52,7 @@ fn provenance(
             unlabelled,
             columns: labels.map(|labels| labels.used.clone()),
             assumptions,
+            notes: notes.into_iter().collect(),
             ..Provenance::default()
         }),
     }
@@ -61,6 +66,7 @@ pub(crate) struct OwnRecords {
     domains: BTreeSet<String>,
     unit: Unit,
     seed: u64,
+    watch: Watch,
 }
 
 fn truth(labels: Option<&Labels>, record: &Decided) -> Option<bool> {
@@ -73,7 +79,7 @@ fn first_attempt<'e, 'a>(entry: &'e Entry<'a>) -> Option<&'e Decided<'a>> {
 }
 
 impl OwnRecords {
-    pub fn new(ledger: Ledger, labels: Option<Labels>, seed: u64) -> Result<Self> {
+    pub fn new(ledger: Ledger, labels: Option<Labels>, seed: u64, watch: &Watch) -> Result<Self> {
         let (mut counts, mut domains, mut ids) = ([0, 0], BTreeSet::new(), hashbrown::HashSet::new());
         let survey = |_, entry: &Entry| {
             let record = first_attempt(entry)?;
@@ -90,41 +96,32 @@ impl OwnRecords {
                 if !ids.insert(id_hash(&id)) {
                     repeated.get_or_insert(id);
                 }
+                watch.advance(1);
             }
-            Ok(())
+            watch.check()
         })?;
         if let Some(id) = repeated {
             return Err(repeated_id(&id).in_file(&source.file));
         }
-        let unit = Unit::of_runs(
-            ledger
-                .context
-                .as_ref()
-                .ok()
-                .and_then(|context| context.header.steps_per_run)
-                .map_or(1, Into::into),
-        );
-        let assumption = match unit {
-            Unit::Row | Unit::Cluster => {
-                "The recorded decisions are independent, and future cases are drawn as they were."
-            }
-            Unit::Run { .. } => {
+        let header = ledger.context.as_ref().ok().map(|context| &context.header);
+        let steps_per_run = header.and_then(|header| header.steps_per_run);
+        let assumption = match steps_per_run {
+            None => "The recorded decisions are independent, and future cases are drawn as they were.",
+            Some(_) => {
                 "The recorded runs are independent and alike. They were simulated, so the result holds for real engines only as far as the scenario described them."
             }
         };
-        Ok(Self {
-            provenance: provenance(&source, labels.as_ref(), counts[0], counts[1], vec![assumption.into()])?,
-            ledger,
-            labels,
-            domains,
-            unit,
-            seed,
-        })
+        let provenance = Provenance {
+            real_rows: header.and_then(|header| header.real_rows),
+            ..provenance(&source, labels.as_ref(), counts[0], counts[1], vec![assumption.into()])?
+        };
+        let unit = Unit::of_runs(steps_per_run.map_or(1, Into::into));
+        Ok(Self { ledger, labels, provenance, domains, unit, seed, watch: watch.clone() })
     }
 }
 
 /// One record, decided again.
-struct Redecided {
+struct RecordDecidedAgain {
     number: u64,
     run: Option<u64>,
     truth: Option<bool>,
@@ -149,7 +146,11 @@ impl Supply for OwnRecords {
         self.provenance.clone()
     }
 
-    fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
+    fn real_rows(&self) -> &RealRows {
+        if self.provenance.real_rows.is_some() { &RealRows::Missing } else { &RealRows::None }
+    }
+
+    fn gather(&self, plan: &ClaimPlan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
         if worlds == Worlds::Fitting {
             return Err(Error::new("--fit-weights needs a table or a scenario")
                 .fix("write one with `dvasim export --format csv`"));
@@ -157,23 +158,26 @@ impl Supply for OwnRecords {
         let recorded = self.ledger.context.as_ref().map_or(policy, |context| &context.policy);
         let extract = |number, entry: &Entry| {
             let record = first_attempt(entry)?;
-            let decided = decide_again(recorded, policy, record);
-            Some(Redecided {
+            let truth = truth(self.labels.as_ref(), record);
+            // A case with no label only counts toward the share approved, for which its own decision will do.
+            let as_recorded =
+                |fault| if truth.is_none() { Ok((*record.case, *record.decision)) } else { Err(fault) };
+            let decided = decide_again(recorded, policy, record).or_else(as_recorded);
+            Some(RecordDecidedAgain {
                 number,
                 run: record.run,
-                truth: truth(self.labels.as_ref(), record),
+                truth,
                 domain: record.case.domain.map(String::from),
                 decided: decided
                     .map(|(case, decision)| (Case { engines: case.engines, ..Case::NEUTRAL }, decision))
                     .map_err(|(_, cause)| cause),
             })
         };
-        let (mut gatherer, mut open_run) = (Gatherer::new(plan, policy), None);
+        let (mut builder, mut open_run) = (EvidenceBuilder::new(plan, policy), None);
         self.ledger.audit(extract, |records| {
             for record in records {
                 let (answers, decision) = match record.decided {
                     Ok(decided) => decided,
-                    Err(_) if record.truth.is_none() => continue,
                     Err(cause) => {
                         return Err(Error::new(format!(
                             "the case cannot be decided under this policy: {cause}"
@@ -185,17 +189,17 @@ impl Supply for OwnRecords {
                 if let Some(ended) =
                     std::mem::replace(&mut open_run, record.run).filter(|open| Some(*open) != record.run)
                 {
-                    gatherer.end_run(ended);
+                    builder.end_run(ended);
                 }
                 let case = Case { domain: record.domain.as_deref(), ..answers };
                 if let Some(tier) = decision.tier {
-                    gatherer.add_record(tier, &case, &decision, record.truth, None);
+                    builder.add_record(tier, &case, &decision, record.truth, None);
                 }
             }
-            Ok(())
+            self.watch.check()
         })?;
-        gatherer.end_run(open_run.unwrap_or(0));
-        Ok(gatherer.finish().into())
+        builder.end_run(open_run.unwrap_or(0));
+        Ok(builder.finish().into())
     }
 }
 
@@ -208,21 +212,30 @@ pub(crate) struct ForeignRecords {
 
 struct ForeignRow {
     tier: Option<Tier>,
-    gi: Score,
+    /// With none, it was never approved.
+    gi: Option<Score>,
     truth: Option<bool>,
 }
 
 impl ForeignRecords {
     pub fn new(path: &Path, labels: Option<&Labels>, seed: u64, watch: &Watch) -> Result<Self> {
         let logged = replay::decisions(path, None, &Policy::default(), watch)?;
-        let scored = logged.rows.iter().filter_map(|row| Some((row.id.as_ref()?, row.tier, row.gi?)));
-        if let Some(id) = scored.clone().map(|(id, ..)| id).duplicates().next() {
+        if let Some(id) = logged.rows.iter().filter_map(|row| row.id.as_ref()).duplicates().next() {
             return Err(repeated_id(id).in_file(path));
         }
-        let has_tiers = scored.clone().any(|(_, tier, _)| tier.is_some());
-        let rows = (scored.filter(|(_, tier, _)| tier.is_some() == has_tiers))
-            .map(|(id, tier, gi)| ForeignRow { tier, gi, truth: labels.and_then(|labels| labels.get(id)) })
-            .collect_vec();
+        let has_tiers = logged.rows.iter().any(|row| row.tier.is_some());
+        let mut rows = Vec::new();
+        for row in &logged.rows {
+            let truth = labels.zip(row.id.as_ref()).and_then(|(labels, id)| labels.get(id));
+            if row.tier.is_some() == has_tiers {
+                rows.push(ForeignRow { tier: row.tier, gi: row.gi, truth });
+            } else if truth.is_some() {
+                return Err(Error::new("this record has a label but no tier, while others have tiers")
+                    .fix("give it its tier, or leave it out of the labels")
+                    .at(format!("record {}", row.record))
+                    .in_file(path));
+            }
+        }
         let labelled = rows.iter().filter(|row| row.truth.is_some()).count() as u64;
         let assumptions = vec![
             "The records are independent, and future cases are drawn as they were. A system that records only what passes its gate says nothing of lower scores.".into(),
@@ -236,11 +249,10 @@ impl ForeignRecords {
 
 impl Supply for ForeignRecords {
     fn outline(&self, _: &Policy) -> Outline {
-        let has_labels =
-            |tier: &Option<Tier>| self.rows.iter().any(|row| row.tier == *tier && row.truth.is_some());
+        let has_records = |tier: &Option<Tier>| self.rows.iter().any(|row| row.tier == *tier);
         Outline {
             unit: Unit::Row,
-            tiers: Tier::ALL.iter().copied().map(Some).chain([None]).filter(has_labels).collect(),
+            tiers: Tier::ALL.iter().copied().map(Some).chain([None]).filter(has_records).collect(),
             domains: None,
             groups: Vec::new(),
             nature: Nature::BareScores,
@@ -252,12 +264,12 @@ impl Supply for ForeignRecords {
         self.provenance.clone()
     }
 
-    fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
+    fn gather(&self, plan: &ClaimPlan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
         if worlds == Worlds::Fitting {
             return Err(Error::new("--fit-weights needs each engine's score, and these records have none"));
         }
-        let mut gatherer = Gatherer::new(plan, policy);
-        self.rows.iter().for_each(|row| gatherer.add_score(row.tier, row.gi, row.truth));
-        Ok(gatherer.finish().into())
+        let mut builder = EvidenceBuilder::new(plan, policy);
+        self.rows.iter().for_each(|row| builder.add_score(row.tier, row.gi, row.truth));
+        Ok(builder.finish().into())
     }
 }

@@ -5,8 +5,8 @@ use crate::calibrate::claim::Unit;
 use crate::calibrate::options::Options;
 use crate::calibrate::result::Provenance;
 use crate::calibrate::sample::SampledTable;
-use crate::calibrate::tiers::evidence::{Evidence, Gatherer};
-use crate::calibrate::tiers::plan::{Nature, Outline, Plan};
+use crate::calibrate::tiers::evidence::{Evidence, EvidenceBuilder};
+use crate::calibrate::tiers::plan::{ClaimPlan, Nature, Outline};
 use crate::error::{Error, Result};
 use crate::job::Watch;
 use crate::policy::Policy;
@@ -29,7 +29,7 @@ pub(crate) struct Simulated {
     real_rows: RealRows,
 }
 
-impl Listener<'_> for Gatherer<'_> {
+impl Listener<'_> for EvidenceBuilder<'_> {
     const HEARS_RELEASE: bool = false;
 
     #[inline]
@@ -54,7 +54,7 @@ impl Simulated {
     /// All the runs of a set of worlds, or one shard of them.
     pub fn gather_part(
         &self,
-        plan: &Plan,
+        plan: &ClaimPlan,
         policy: &Policy,
         worlds: Worlds,
         shard: Option<Shard>,
@@ -74,7 +74,7 @@ impl Simulated {
         );
 
         let runs = shard.map_or(simulation.runs(), |shard| shard.of(simulation.runs()));
-        let evidence = simulation.gather(runs, || Gatherer::new(plan, policy)).finish();
+        let evidence = simulation.gather(runs, || EvidenceBuilder::new(plan, policy)).finish();
         self.scenario.progress.check().map(|()| evidence)
     }
 
@@ -137,28 +137,23 @@ impl Supply for Simulated {
                 count(self.decisions.div_ceil(steps.into()))
             ),
         ];
-        let real_rows = match &self.real_rows {
-            RealRows::None => None,
-            RealRows::Missing => self.scenario.spec.mocks.fitted.as_ref().map(|fitted| fitted.rows),
-            RealRows::Table(rows) => {
-                assumptions.push(format!(
-                    "The real rows, in {}, are independent, and future cases are drawn as they were.",
-                    rows.sample.name
-                ));
-                Some(rows.sample.table.labelled().count() as u64)
-            }
-        };
+        if let RealRows::Table(rows) = &self.real_rows {
+            let table = &rows.sample.name;
+            assumptions.push(format!(
+                "The real rows, in {table}, are independent, and future cases are drawn as they were."
+            ));
+        }
         Provenance {
             name: self.scenario.name.clone(),
             sha256: crate::files::sha256_hex(self.scenario.to_toml().as_bytes()),
             seed: self.scenario.spec.seed.0.to_string(),
-            real_rows,
+            real_rows: self.scenario.real_rows(),
             assumptions,
             ..Provenance::default()
         }
     }
 
-    fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
+    fn gather(&self, plan: &ClaimPlan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
         self.gather_part(plan, policy, worlds, None).map(Pass::from)
     }
 

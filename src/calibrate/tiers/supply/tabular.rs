@@ -1,13 +1,13 @@
 //! Cases from a table with a column of real scores for each engine.
 
 use super::{Pass, Supply};
-use crate::calibrate::claim::Unit;
+use crate::calibrate::claim::{LabelPattern, Unit};
 use crate::calibrate::options::Options;
-use crate::calibrate::result::{Labelling, Provenance, Ranking};
+use crate::calibrate::result::{Provenance, Ranking};
 use crate::calibrate::sample::SampledTable;
 use crate::calibrate::scored::{Ranked, ScoredRow};
-use crate::calibrate::tiers::evidence::{Evidence, Gatherer};
-use crate::calibrate::tiers::plan::{Nature, Outline, Plan};
+use crate::calibrate::tiers::evidence::{Evidence, EvidenceBuilder};
+use crate::calibrate::tiers::plan::{ClaimPlan, Nature, Outline};
 use crate::certificate::{Combiner, Grid, Judge, NO_DOMAIN, ScoringRule, decide_at};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
@@ -51,20 +51,13 @@ impl EngineTable {
         sample.judges.iter_mut().zip(names).for_each(|(judge, engine)| judge.engine = Some(engine.clone()));
         let rule = ScoringRule::new(sample.judges.clone(), Combiner::Policy(Box::new(policy.clone())))?;
         let engines: Vec<_> = names.iter().map(|name| policy.engines.parse(name)).try_collect()?;
-        if let Some(twice) =
-            engines.iter().position(|engine| engines.iter().filter(|other| *other == engine).count() > 1)
-        {
-            return Err(Error::new(format!("engine `{}` is given twice", names[twice])));
-        }
         let domains = options.per_domain.then(|| sample.domains()).transpose()?;
         let (mut main, mut fitting) = ((0..sample.table.len() as u32).collect_vec(), Vec::new());
         if options.fit_weights {
-            let draws =
-                sample.unit_hashes().into_iter().map(|unit| sample.draw("fitting", unit)).collect_vec();
-            (fitting, main) =
-                main.into_iter().partition(|row| draws[*row as usize].is_multiple_of(FITTING_ONE_IN));
+            let is_fitting = sample.fitting_rows(FITTING_ONE_IN);
+            (fitting, main) = main.into_iter().partition(|row| is_fitting[*row as usize]);
             fitting.retain(|row| sample.table.truth[*row as usize].is_some());
-            fitting.sort_by_cached_key(|row| (draws[*row as usize], sample.content(*row as usize)));
+            fitting.sort_by_cached_key(|row| sample.content(*row as usize));
             fitting.truncate(FITTING_ROWS_MAX);
         }
         let one_each = sample.table.cluster.as_ref().map(|_| match domains {
@@ -105,21 +98,21 @@ impl EngineTable {
     }
 
     #[inline]
-    fn add_row(&self, gatherer: &mut Gatherer, plan: &Plan, policy: &Policy, row: u32) {
+    fn add_row(&self, builder: &mut EvidenceBuilder, plan: &ClaimPlan, policy: &Policy, row: u32) {
         let case = self.case(row);
         for &tier in plan.tiers.iter().flatten() {
             let truth = self.sample.table.truth[row as usize];
-            gatherer.add_record(tier, &case, &decide_at(policy, &case, tier), truth, self.group_of(row));
+            builder.add_record(tier, &case, &decide_at(policy, &case, tier), truth, self.group_of(row));
         }
     }
 
     /// Rows that are taken as independent.
-    pub fn gather_rows(&self, plan: &Plan, policy: &Policy, rows: &[u32]) -> Evidence {
+    pub fn gather_rows(&self, plan: &ClaimPlan, policy: &Policy, rows: &[u32]) -> Evidence {
         let plan = &plan.for_measuring();
         let gather = |rows: &[u32]| {
-            let mut gatherer = Gatherer::new(plan, policy);
-            rows.iter().for_each(|row| self.add_row(&mut gatherer, plan, policy, *row));
-            gatherer.finish()
+            let mut builder = EvidenceBuilder::new(plan, policy);
+            rows.iter().for_each(|row| self.add_row(&mut builder, plan, policy, *row));
+            builder.finish()
         };
         let parts = rows.par_chunks(rows.len().div_ceil(rayon::current_num_threads()).max(1)).map(gather);
         let joined = parts.reduce_with(|mut all, part| {
@@ -129,15 +122,15 @@ impl EngineTable {
         joined.unwrap_or_else(|| gather(&[]))
     }
 
-    fn gather_clusters(&self, plan: &Plan, policy: &Policy) -> Evidence {
-        let mut gatherer = Gatherer::new(plan, policy);
+    fn gather_clusters(&self, plan: &ClaimPlan, policy: &Policy) -> Evidence {
+        let mut builder = EvidenceBuilder::new(plan, policy);
         for (draw, members) in self.sample.clusters(&self.main) {
-            members.into_iter().for_each(|row| self.add_row(&mut gatherer, plan, policy, row));
-            gatherer.end_run(draw);
+            members.into_iter().for_each(|row| self.add_row(&mut builder, plan, policy, row));
+            builder.end_run(draw);
         }
         let unlabelled = self.main.iter().filter(|row| self.sample.table.truth[**row as usize].is_none());
-        unlabelled.for_each(|row| self.add_row(&mut gatherer, plan, policy, *row));
-        gatherer.finish()
+        unlabelled.for_each(|row| self.add_row(&mut builder, plan, policy, *row));
+        builder.finish()
     }
 }
 
@@ -171,7 +164,7 @@ impl Supply for EngineTable {
         provenance
     }
 
-    fn gather(&self, plan: &Plan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
+    fn gather(&self, plan: &ClaimPlan, policy: &Policy, worlds: Worlds) -> Result<Pass> {
         if worlds == Worlds::Fitting {
             return Ok(self.gather_rows(plan, policy, &self.fitting).into());
         }
@@ -186,7 +179,7 @@ impl Supply for EngineTable {
         self.sample.judges.clone()
     }
 
-    fn labelling(&self) -> Labelling {
+    fn labelling(&self) -> LabelPattern {
         self.sample.labelling(self.domains.is_some())
     }
 
