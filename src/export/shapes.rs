@@ -1,111 +1,109 @@
 //! The three record shapes of the specification.
 
-use super::Row;
 use crate::files::json::{Fields, List, Object, Plain, ToJson};
 use crate::ledger::Key;
-use crate::pipeline::engines::consensus_required;
-use crate::protocol::name::{listed, names};
+use crate::pipeline::engines::{consensus_met, consensus_required};
+use crate::policy::Policy;
+use crate::protocol::name::listed;
 use crate::protocol::*;
 use crate::replay::formats::{STORED_BYTES, civic_entry_message};
-use crate::replay::own::Context;
+use crate::report::decisions::Row;
 use crate::trace;
+use enumset::EnumSet;
+use sha2::{Digest, Sha256};
+use std::io::Write;
 
-names! {
-    /// What `export` can write.
-    pub(crate) Shape "export format" {
-        Event = "event" | "dva-event" | "dva_event",
-        Attestation = "attestation",
-        Civic = "civic" | "civic-entry" | "civic_entry",
-        Csv = "csv",
-        Parquet = "parquet",
-    }
+/// One decision, ready to be written as a JSON object.
+pub(super) struct Shaper<'a> {
+    pub policy: &'a Policy,
+    /// The number of the decision's record in the ledger.
+    pub record: u64,
+    pub row: &'a Row,
 }
 
-impl Shape {
-    /// Appends one JSON line. The table shapes are the report's to write.
-    pub fn write(self, context: &Context, key: &Key, row: &Row, out: &mut Vec<u8>) {
-        let record = Record { context, row, case: row.case(context), decision: &row.decision };
-        match self {
-            Self::Event => record.event(out),
-            Self::Civic => record.civic_entry(key, out),
-            _ => record.attestation(out),
-        }
-        out.push(b'\n');
-    }
+struct Agreement {
+    is_required: bool,
+    is_met: bool,
+    /// The share of the answers that agree.
+    rate: Score,
 }
 
-struct Record<'a> {
-    context: &'a Context,
-    row: &'a Row,
-    case: Case<'a>,
-    decision: &'a Decision,
+/// Formatted text of our own, which holds nothing to escape.
+struct Formatted<'a>(std::fmt::Arguments<'a>);
+
+impl ToJson for Formatted<'_> {
+    fn write(&self, out: &mut Vec<u8>) {
+        write!(out, "\"{}\"", self.0).expect("memory takes any write");
+    }
 }
 
 struct Time(Option<u64>);
 
 impl ToJson for Time {
     fn write(&self, out: &mut Vec<u8>) {
-        std::io::Write::write_fmt(out, format_args!("\"{}\"", trace::timestamp(self.0.unwrap_or(0))))
-            .expect("memory takes any write");
+        Formatted(format_args!("{}", trace::timestamp(self.0.unwrap_or(0)))).write(out);
     }
 }
 
 /// Appends the hash of everything since `start`, and returns it.
 fn append_hash(out: &mut Vec<u8>, start: usize) -> String {
-    let hash = format!("sha256:{}", crate::files::sha256_hex(&out[start..]));
+    let hash =
+        ["sha256:", const_hex::Buffer::<32>::new().format(&Sha256::digest(&out[start..]).into())].concat();
     [",\"hash\":\"", &hash, "\""].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
     hash
 }
 
-impl Record<'_> {
-    fn names(&self, engines: enumset::EnumSet<Engine>) -> impl ToJson {
-        List(engines.iter().map(|engine| self.context.policy.engines.name(engine)))
-    }
-
-    fn released(&self) -> bool {
-        self.decision.released(self.row.human())
+impl Shaper<'_> {
+    fn names(&self, engines: EnumSet<Engine>) -> impl ToJson {
+        List(engines.iter().map(|engine| self.policy.engines.name(engine)))
     }
 
     fn intent(&self) -> Option<Intent> {
-        self.decision.route.map(|route| route.intent)
+        self.row.decision.route.map(|route| route.intent)
+    }
+
+    /// Whether the tier is one of the two that sit with a whole panel.
+    fn has_panel(&self) -> bool {
+        matches!(self.row.decision.tier, Some(Tier::Full | Tier::Hive))
+    }
+
+    /// What really happened, which a ledger or a channel that was down makes less than the rules allowed.
+    fn outcome(&self, object: &mut Object) {
+        let life = &self.row.life;
+        object.field("recorded", life.is_recorded()).field("released", life.is_released());
+        object.field("channels", life.reached()).field("missed_channels", life.missed());
     }
 
     fn human_review(&self) -> impl ToJson {
-        Fields(|review: &mut Object| {
-            review
-                .field("required", self.decision.awaits_review())
-                .field("completed", self.row.review.is_some());
-            if let Some((verdict, at_ms)) = self.row.review {
-                review
-                    .field("approved", self.released())
-                    .field("notes", verdict)
-                    .field("timestamp", Time(at_ms));
+        let Row { decision, life, review, .. } = self.row;
+        Fields(move |object: &mut Object| {
+            object.field("required", decision.awaits_review()).field("completed", review.is_some());
+            if let Some(review) = review {
+                object
+                    .some("reviewer_id", review.signoff.reviewer.as_ref())
+                    .field("approved", life.is_released())
+                    .field("notes", review.signoff.verdict)
+                    .some("answer", review.signoff.answer.as_ref())
+                    .field("timestamp", Time(review.at_ms));
             }
         })
     }
 
-    /// Whether consensus was required, whether it held, and the share of answers that agree.
-    fn consensus(&self) -> Option<(bool, bool, Score)> {
-        let (tier, Panel { counted, dissenters, .. }) =
-            (self.decision.tier.filter(|_| self.decision.scoring.is_some())?, self.decision.panel);
-        let met = crate::pipeline::engines::consensus_met(
-            &self.context.policy.consensus,
-            tier,
-            counted,
-            counted - dissenters,
-        );
-        let rate =
-            Score::from_nanos(Score::SCALE * (counted - dissenters).len() as u64 / counted.len() as u64);
-        (tier >= Tier::Full).then_some((
-            consensus_required(&self.context.policy, tier, self.case.origin.risk()),
-            met,
-            rate,
-        ))
+    fn agreement(&self) -> Option<Agreement> {
+        let Row { case, decision, .. } = self.row;
+        let tier = decision.tier.filter(|_| self.has_panel() && decision.scoring.is_some())?;
+        let (counted, agreeing) =
+            (decision.panel.counted, decision.panel.counted - decision.panel.dissenters);
+        Some(Agreement {
+            is_required: consensus_required(self.policy, tier, case.origin.risk()),
+            is_met: consensus_met(&self.policy.consensus, tier, counted, agreeing),
+            rate: Score::from_nanos(Score::SCALE * agreeing.len() as u64 / counted.len() as u64),
+        })
     }
 
     fn actions(&self) -> impl Iterator<Item = Plain<'static>> + Clone {
-        let decision = self.decision;
-        let published = self.released() && !decision.destinations.is_empty();
+        let (decision, reached) = (&self.row.decision, self.row.life.reached());
+        let published = !reached.is_disjoint(self.row.life.granted());
         let stop = decision
             .safe_stop
             .map(|stop| stop.action)
@@ -115,7 +113,7 @@ impl Record<'_> {
             (published, "publish"),
             (decision.action == Action::Warn, "warn"),
             (decision.safe_stop.is_some(), "safe_stop"),
-            (decision.notifies, "escalate_human"),
+            (reached.contains(Channel::Telegram), "escalate_human"),
         ];
         by_condition
             .into_iter()
@@ -124,11 +122,11 @@ impl Record<'_> {
             .map(Plain)
     }
 
-    fn event(&self, out: &mut Vec<u8>) {
-        let (row, decision, start) = (self.row, self.decision, out.len());
-        let confidence = decision.confidence.unwrap_or(self.case.confidence);
+    pub fn event(&self, out: &mut Vec<u8>) {
+        let (row, decision, start) = (self.row, &self.row.decision, out.len());
+        let confidence = decision.confidence.unwrap_or(self.row.case.confidence);
         let domains = Fields(|domains: &mut Object| {
-            for (domain, signal) in self.case.signals {
+            for (domain, signal) in self.row.case.signals {
                 domains.field(
                     domain.name(),
                     Fields(|score: &mut Object| {
@@ -137,7 +135,7 @@ impl Record<'_> {
                 );
             }
         });
-        let handoffs = trace::handoffs(&self.context.policy, &self.case, decision).map(
+        let handoffs = trace::handoffs(self.policy, &self.row.case, decision).map(
             |trace::Handoff { from, to, reason }| {
                 Fields(move |handoff: &mut Object| {
                     _ = handoff.field("from", from).field("to", to).field("reason", Plain(reason))
@@ -157,22 +155,25 @@ impl Record<'_> {
                 None => stop,
             };
         });
-        let consensus = self.consensus().map(|(required, met, rate)| {
+        let consensus = self.agreement().map(|Agreement { is_required, is_met, rate }| {
             Fields(move |consensus: &mut Object| {
-                _ = consensus.field("required", required).field("achieved", met).field("agreement_rate", rate)
+                _ = consensus
+                    .field("required", is_required)
+                    .field("achieved", is_met)
+                    .field("agreement_rate", rate)
             })
         });
         Object::new(out)
-            .field("event_id", Plain(&format!("dva_{:012}", row.record)))
+            .field("event_id", Formatted(format_args!("dva_{:012}", self.record)))
             .field("timestamp", Time(row.at_ms))
-            .field("cycle_id", Plain(&format!("C-{}", row.run.unwrap_or(1))))
+            .field("cycle_id", Formatted(format_args!("C-{}", row.run.unwrap_or(1))))
             .field("agent_origin", Agent::Echo)
             .some("dva_tier", decision.tier)
             .field(
                 "summary",
-                Plain(&format!(
+                Formatted(format_args!(
                     "{}. Reasons: {}.",
-                    trace::headline(&self.context.policy, &self.case, decision),
+                    trace::headline(self.policy, &self.row.case, decision),
                     listed(decision.reasons)
                 )),
             )
@@ -184,22 +185,25 @@ impl Record<'_> {
             .some("consensus", consensus)
             .field("human_review", self.human_review());
         out.extend_from_slice(b",\"metadata\":");
-        Object::new(out)
+        let mut metadata = Object::new(out);
+        metadata
             .field("version", "1.0.0")
             .field("environment", "sim")
             .field("task_id", &row.id)
             .field("decision", decision.outcome)
             .some("intent", self.intent())
-            .field("hash_of", Plain(STORED_BYTES));
+            .some("requester", row.requester.as_ref());
+        self.outcome(&mut metadata);
+        metadata.field("hash_of", Plain(STORED_BYTES));
         append_hash(out, start);
         out.extend_from_slice(b"}}");
     }
 
     /// LITE and ONE get the short form. FULL and HIVE get the full one.
-    fn attestation(&self, out: &mut Vec<u8>) {
-        let (decision, policy) = (self.decision, &self.context.policy);
-        let engines = trace::engines::counted(policy, &self.case, decision).map(|(engine, role, _)| {
-            let weight = (decision.tier >= Some(Tier::Full)).then_some(policy.consensus.weights[engine]);
+    pub fn attestation(&self, out: &mut Vec<u8>) {
+        let (decision, policy) = (&self.row.decision, self.policy);
+        let engines = trace::engines::counted(policy, &self.row.case, decision).map(|(engine, role, _)| {
+            let weight = self.has_panel().then_some(policy.consensus.weights[engine]);
             Fields(move |entry: &mut Object| {
                 _ = entry
                     .field("id", policy.engines.name(engine))
@@ -207,15 +211,16 @@ impl Record<'_> {
                     .some("gi_contribution", weight)
             })
         });
-        let consensus = self.consensus().map(|(_, met, rate)| {
+        let consensus = self.agreement().map(|Agreement { is_met, rate, .. }| {
             Fields(move |consensus: &mut Object| {
                 _ = consensus
                     .field("agreement_rate", rate)
                     .field("disagreements", self.names(decision.panel.dissenters))
-                    .field("quorum_met", met)
+                    .field("quorum_met", is_met)
             })
         });
-        Object::new(out)
+        let mut attestation = Object::new(out);
+        attestation
             .field("task_id", &self.row.id)
             .field("dva_tier", decision.tier)
             .field("gi_score", decision.gi())
@@ -223,38 +228,44 @@ impl Record<'_> {
             .some("consensus", consensus)
             .some(
                 "human_review",
-                (decision.tier >= Some(Tier::Full) || self.row.review.is_some()).then(|| self.human_review()),
+                (self.has_panel() || self.row.review.is_some()).then(|| self.human_review()),
             )
             .field("decision", decision.outcome)
             .some(
                 "routed_tier",
                 decision.route.map(|route| route.tier).filter(|tier| Some(*tier) != decision.tier),
             )
-            .some("kind", self.case.origin.kind().map(|kind| policy.kinds.name(kind)))
-            .field("risk", self.case.origin.risk())
+            .some("kind", self.row.case.origin.kind().map(|kind| policy.kinds.name(kind)))
+            .field("risk", self.row.case.origin.risk())
             .some("intent", self.intent())
-            .close();
+            .some("requester", self.row.requester.as_ref());
+        self.outcome(&mut attestation);
+        attestation.close();
     }
 
-    fn civic_entry(&self, key: &Key, out: &mut Vec<u8>) {
-        let (decision, start) = (self.decision, out.len());
+    pub fn civic_entry(&self, key: &Key, out: &mut Vec<u8>) {
+        let (decision, start) = (&self.row.decision, out.len());
         let sentinels = self
+            .row
             .case
             .sentinels
             .iter()
             .filter(|(_, reply)| reply.is_some() && decision.scoring.is_some())
             .map(|(sentinel, _)| sentinel);
-        Object::new(out)
+        let mut entry = Object::new(out);
+        entry
             .field("id", &self.row.id)
             .field("timestamp", Time(self.row.at_ms))
+            .some("userId", self.row.requester.as_ref())
             .field("engines", self.names(decision.panel.counted))
-            .field("sentinels", sentinels.collect::<enumset::EnumSet<_>>())
+            .field("sentinels", sentinels.collect::<EnumSet<_>>())
             .field("gi", decision.gi())
-            .field("intent", self.intent())
-            .field("channels", decision.channels(self.row.human()))
+            .field("intent", self.intent());
+        self.outcome(&mut entry);
+        entry
             .field("dva_tier", decision.tier)
             .field("decision", decision.outcome)
-            .some("human_review", self.row.review.map(|_| self.human_review()))
+            .some("human_review", self.row.review.as_ref().map(|_| self.human_review()))
             .field("public_key", Plain(&key.public_hex()))
             .field("key_source", key.source)
             .field("hash_of", Plain(STORED_BYTES));

@@ -2,14 +2,20 @@
 
 use super::header::Header;
 use super::line::RecordType;
-use crate::files::json::{Fields, Object, Plain, Serde, ToJson};
+use crate::files::json::{Fields, Object, Serde, ToJson};
 use crate::life::Life;
 use crate::policy::Policy;
+use crate::protocol::name::names;
 use crate::protocol::*;
 use crate::sim::{Event, Listener, Task};
 use enum_map::EnumMap;
 use enumset::EnumSet;
 use sha2::{Digest, Sha256};
+
+names! {
+    /// Why something was not delivered.
+    pub(crate) Outage "cause" { Ledger = "ledger_down", Channel = "channel_down" }
+}
 
 /// A decision with everything that it met.
 pub(crate) struct Recorded<'a, I> {
@@ -163,7 +169,7 @@ impl Batch {
     }
 
     fn undelivered(&mut self, id: impl ToJson, at_ms: Option<u64>, missed: EnumSet<Channel>) {
-        let cause = Plain(if missed.is_empty() { "ledger_down" } else { "channel_down" });
+        let cause = if missed.is_empty() { Outage::Ledger } else { Outage::Channel };
         self.push(RecordType::Undelivered, |record| {
             record
                 .field("id", id)

@@ -2,37 +2,56 @@
 
 use super::frame::{Columns, Frame, ParquetWriter};
 use crate::error::Result;
+use crate::ledger::Signoff;
 use crate::life::Life;
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::sim::{Listener, Task, TaskId};
-use enum_map::EnumMap;
 use enumset::{EnumSet, EnumSetType};
 use std::borrow::Cow;
 use std::io::Write;
 
+/// A decision, and what became of it.
 pub(crate) struct Row {
     pub id: String,
     pub run: Option<u64>,
     pub at_ms: Option<u64>,
     pub truth: Option<bool>,
-    pub life: Life,
-    origin: Origin,
+    pub requester: Option<String>,
+    /// Without its prompt and its domain.
+    pub case: Case<'static>,
     domain: Option<String>,
-    scores: EnumMap<Engine, Option<Score>>,
-    decision: Decision,
+    pub decision: Decision,
+    pub life: Life,
+    /// Only a ledger says who reviewed, and when.
+    pub review: Option<Box<RecordedReview>>,
+}
+
+pub(crate) struct RecordedReview {
+    pub signoff: Signoff,
+    pub at_ms: Option<u64>,
 }
 
 impl Row {
-    pub fn new(id: String, case: &Case, decision: &Decision, life: Life) -> Self {
-        let retried = decision.flags.contains(Flag::Retried);
-        let score = |engine, first: Option<Score>| {
-            first
-                .or(case.retries[engine].filter(|_| retried))
-                .filter(|_| decision.panel.asked.contains(engine))
-        };
-        let (origin, domain, scores) = (case.origin, case.domain.map(Into::into), case.engines.map(score));
-        Self { id, run: None, at_ms: None, truth: None, life, origin, domain, scores, decision: *decision }
+    pub fn new(policy: &Policy, id: String, case: &Case, decision: &Decision) -> Self {
+        Self {
+            id,
+            run: None,
+            at_ms: None,
+            truth: None,
+            requester: None,
+            case: case.without_text(),
+            domain: case.domain.map(Into::into),
+            decision: *decision,
+            life: Life::begin(policy, decision),
+            review: None,
+        }
+    }
+
+    /// The answer that the engine gave, if it was asked.
+    fn score(&self, engine: Engine) -> Option<Score> {
+        let retry = self.case.retries[engine].filter(|_| self.decision.flags.contains(Flag::Retried));
+        self.case.engines[engine].or(retry).filter(|_| self.decision.panel.asked.contains(engine))
     }
 }
 
@@ -57,7 +76,7 @@ impl Listener<'_> for Rows<'_> {
             run,
             at_ms,
             truth,
-            ..Row::new(task.id.text(), &task.case, decision, Life::begin(self.policy, decision))
+            ..Row::new(self.policy, task.id.text(), &task.case, decision)
         });
         self.open.push(task.id);
     }
@@ -82,19 +101,19 @@ fn joined<T: Name + EnumSetType>(set: EnumSet<T>) -> Option<Cow<'static, str>> {
     })
 }
 
-fn frame(policy: &Policy, rows: &[Row]) -> Frame {
+fn frame(policy: &Policy, rows: &[&Row]) -> Frame {
     let columns = Columns::of(rows)
-        .text("id", |row| Some(row.id.clone()))
+        .text("id", |row| Some(&row.id))
         .count("run", |row| row.run)
         .count("at_ms", |row| row.at_ms)
-        .text("kind", |row| row.origin.kind().map(|kind| policy.kinds.name(kind).to_owned()))
-        .text("risk", |row| Some(row.origin.risk().name()))
+        .text("kind", |row| row.case.origin.kind().map(|kind| policy.kinds.name(kind)))
+        .text("risk", |row| Some(row.case.origin.risk().name()))
         .text("intent", |row| row.decision.route.map(|route| route.intent.name()))
-        .text("domain", |row| row.domain.clone())
+        .text("domain", |row| row.domain.as_ref())
         .text("routed_tier", |row| row.decision.route.map(|route| route.tier.name()))
         .text("tier", |row| row.decision.tier.map(Name::name));
     (policy.engines.iter().fold(columns, |columns, engine| {
-        columns.number(policy.engines.name(engine), |row| row.scores[engine].map(Score::to_f64))
+        columns.number(policy.engines.name(engine), |row| row.score(engine).map(Score::to_f64))
     }))
     .number("consensus", |row| row.decision.scoring.map(|scoring| scoring.consensus.to_f64()))
     .number("gi", |row| row.decision.gi().map(Score::to_f64))
@@ -108,11 +127,20 @@ fn frame(policy: &Policy, rows: &[Row]) -> Frame {
     .switch("released", |row| row.life.is_released())
     .text("channels", |row| joined(row.life.reached()))
     .switch("correct", |row| row.truth)
+    .switch("recorded", |row| row.life.is_recorded())
+    .text("missed_channels", |row| joined(row.life.missed()))
+    .text("requester", |row| row.requester.as_ref())
+    .text("reviewer", |row| row.review.as_ref()?.signoff.reviewer.as_ref())
+    .text("answer", |row| row.review.as_ref()?.signoff.answer.as_ref())
     .finish()
 }
 
-pub(crate) fn csv(policy: &Policy, rows: &[Row], with_header: bool) -> Vec<u8> {
-    frame(policy, rows).csv(with_header)
+pub(crate) fn csv_header(policy: &Policy) -> Vec<u8> {
+    frame(policy, &[]).csv(true)
+}
+
+pub(crate) fn csv(policy: &Policy, rows: &[&Row]) -> Vec<u8> {
+    frame(policy, rows).csv(false)
 }
 
 /// Rows in the form in which [`Parquet`] takes them, made on any thread.
@@ -120,6 +148,10 @@ pub(crate) struct RowGroup(Frame);
 
 impl RowGroup {
     pub fn new(policy: &Policy, rows: &[Row]) -> Self {
+        Self::of(policy, &Vec::from_iter(rows))
+    }
+
+    pub fn of(policy: &Policy, rows: &[&Row]) -> Self {
         Self(frame(policy, rows))
     }
 }

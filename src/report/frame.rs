@@ -10,7 +10,6 @@ use polars_arrow::array::{
 use polars_parquet::write::{
     CompressionOptions, Encoding, FileWriter, StatisticsOptions, Version, WriteOptions, row_group_iter,
 };
-use std::borrow::Cow;
 use std::io::Write;
 
 /// Builds a frame one column at a time from a slice of rows.
@@ -34,9 +33,9 @@ impl<'a, R> Columns<'a, R> {
         self
     }
 
-    pub fn text<T: Into<Cow<'static, str>>>(self, name: &str, value: impl Fn(&R) -> Option<T>) -> Self {
+    pub fn text<T: AsRef<str>>(self, name: &str, value: impl Fn(&'a R) -> Option<T>) -> Self {
         let mut values = MutableBinaryViewArray::<str>::with_capacity(self.rows.len());
-        self.rows.iter().for_each(|row| values.push(value(row).map(Into::into)));
+        self.rows.iter().for_each(|row| values.push(value(row)));
         self.with(name, values.freeze())
     }
 

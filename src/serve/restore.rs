@@ -7,10 +7,9 @@ use crate::error::{Error, InFile, Result};
 use crate::ledger::{Author, Header, Key, LiveLedger, Reopened, Signoff};
 use crate::policy::Policy;
 use crate::protocol::*;
-use crate::replay::own::{Decided, Entry, Ledger, id_text};
+use crate::replay::own::{Decided, Entry, Ledger, LifeStep, id_text};
 use crate::scenario::Scenario;
 use crate::scenario::values::Millis;
-use enumset::EnumSet;
 use std::path::Path;
 
 const START_AFRESH: &str = "or start a new ledger under another name";
@@ -20,74 +19,48 @@ pub(super) struct Memory {
     pub standing: Standing,
     pub books: Books,
     pub last_task: u64,
-    /// The task of the last record, which the next may say was not delivered.
-    latest: Option<(u64, KnownTask)>,
 }
 
+/// What one record adds to a task.
 enum Change {
-    Decided { number: u64, at_ms: u64, task: Box<KnownTask> },
-    Reviewed { number: u64, signoff: Signoff },
-    Undelivered(EnumSet<Channel>),
-    Halted(bool),
+    Decided { at_ms: u64, envelope: Box<Envelope>, is_rerun: bool, decision: Decision },
+    Reviewed(Signoff),
 }
 
 impl Memory {
     pub fn blank() -> Self {
-        Self { standing: Standing::START, books: Books::default(), last_task: 0, latest: None }
+        Self { standing: Standing::START, books: Books::default(), last_task: 0 }
     }
 
-    fn apply(&mut self, change: Change) {
-        match change {
-            Change::Decided { number, at_ms, task } => {
-                self.enter_latest();
+    fn apply(&mut self, LifeStep { life, value: (number, change), .. }: LifeStep<(u64, Change)>) {
+        let task = match change {
+            Change::Decided { at_ms, envelope, is_rerun, decision } => {
                 (self.last_task, self.standing.at) = (self.last_task.max(number), Millis(at_ms));
-                self.latest = Some((number, *task));
+                KnownTask { envelope: *envelope, attempt: is_rerun.into(), decision, life, signoff: None }
             }
-            Change::Reviewed { number, signoff } => {
-                self.enter_latest();
-                self.latest = self.books.pending_task(number).cloned().map(|task| {
-                    let mut life = task.life;
-                    _ = life.handle_verdict(signoff.verdict, State::Stable);
-                    (number, KnownTask { signoff: Some(signoff), life, ..task })
-                });
+            Change::Reviewed(signoff) => {
+                let Some(pending) = self.books.pending_task(number) else { return };
+                KnownTask { life, signoff: Some(signoff), ..pending.clone() }
             }
-            Change::Undelivered(missed) => {
-                let Some((_, task)) = &mut self.latest else { return };
-                task.life.carry_out(|| !missed.is_empty(), |_| missed);
-            }
-            Change::Halted(halted) => self.standing.halted = halted,
-        }
-    }
-
-    fn enter_latest(&mut self) {
-        if let Some((number, mut task)) = self.latest.take() {
-            task.life.carry_out(|| true, |_| EnumSet::empty());
-            self.books.enter(number, task);
-        }
+        };
+        self.books.enter(number, task);
     }
 }
 
-fn change(policy: &Policy, entry: &Entry) -> Option<Change> {
-    Some(match entry {
-        Entry::Decided(found) => Change::Decided {
-            number: task_number(&found.id_text())?,
-            at_ms: found.at_ms.unwrap_or(0),
-            task: Box::new(KnownTask {
-                envelope: envelope(policy, found)?,
-                attempt: found.is_rerun.into(),
-                decision: *found.decision,
-                life: crate::life::Life::begin(policy, found.decision),
-                signoff: None,
-            }),
-        },
-        Entry::Reviewed { id, signoff, .. } => {
-            Change::Reviewed { number: task_number(&id_text(id))?, signoff: (*signoff).clone() }
+/// The task's number, and what the entry adds to it.
+fn change(policy: &Policy, entry: &Entry) -> Option<(u64, Change)> {
+    let (id, change) = match entry {
+        Entry::Decided(found) => {
+            let (at_ms, envelope) = (found.at_ms.unwrap_or(0), Box::new(envelope(policy, found)?));
+            (
+                found.id,
+                Change::Decided { at_ms, envelope, is_rerun: found.is_rerun, decision: *found.decision },
+            )
         }
-        Entry::Undelivered { missed, .. } => Change::Undelivered(*missed),
-        Entry::Halted => Change::Halted(true),
-        Entry::Resumed => Change::Halted(false),
-        Entry::Unanswered { .. } => return None,
-    })
+        Entry::Reviewed { id, signoff, .. } => (*id, Change::Reviewed((*signoff).clone())),
+        Entry::Unanswered => return None,
+    };
+    Some((task_number(&id_text(id))?, change))
 }
 
 /// A kind or risk that the prompt gives anyway is left out, so that a rerun with a new prompt is classified anew.
@@ -146,15 +119,15 @@ pub(super) fn continue_ledger(path: &Path, scenario: &Scenario, key: Key) -> Res
     check_header(&context.header, &context.policy, scenario, &key).in_file(path)?;
 
     let mut memory = Memory::blank();
-    let remember = |changes: Vec<Change>| {
-        changes.into_iter().for_each(|change| memory.apply(change));
+    let remember = |steps: Vec<_>| {
+        steps.into_iter().for_each(|step| memory.apply(step));
         Ok(())
     };
-    let audited = ledger.audit(|_, entry| change(&context.policy, entry), remember)?;
+    let (audited, state) = ledger.follow_lives(|_, entry| change(&context.policy, entry), remember)?;
     // A killed server leaves no seal. Anything else is damage, which a new signature must not cover.
     if let Some(finding) = audited.findings.iter().find(|finding| finding.code != "truncated") {
         return Err(refuse(&format!("at record {}, {}", finding.record, finding.message)));
     }
-    memory.enter_latest();
+    memory.standing.halted = state == Some(State::Halted);
     Ok((locked.restart(key)?, memory))
 }

@@ -108,6 +108,29 @@ impl Case<'_> {
         alerts: EnumSet::empty(),
     };
 
+    /// The case with no prompt and no domain, which can then outlive them.
+    pub fn without_text(&self) -> Case<'static> {
+        let Self { origin, engines, retries, patch, agents_down, signals, confidence, sentinels, .. } = *self;
+        let Self { harm, mii, mii_after_reflection, velocity, alerts, .. } = *self;
+        Case {
+            origin,
+            prompt: None,
+            domain: None,
+            engines,
+            retries,
+            patch,
+            agents_down,
+            signals,
+            confidence,
+            sentinels,
+            harm,
+            mii,
+            mii_after_reflection,
+            velocity,
+            alerts,
+        }
+    }
+
     /// Makes an engine fail, on its retry too.
     pub fn take_down(&mut self, engine: Engine) {
         (self.engines[engine], self.retries[engine]) = (None, None);

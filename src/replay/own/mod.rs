@@ -2,13 +2,19 @@
 
 mod breaks;
 mod compare;
+mod context;
+mod difference;
+mod lives;
 mod record;
 mod replayed;
 mod sequence;
+mod steps;
 pub(crate) mod what_if;
 
 pub(super) use compare::compare;
-pub(crate) use record::{Context, Decided, Entry, id_text};
+pub(crate) use context::Context;
+pub(crate) use lives::LifeStep;
+pub(crate) use record::{Decided, Entry, id_text};
 pub(super) use replayed::OwnLedgers;
 pub(crate) use replayed::ShownDecision;
 

@@ -1,56 +1,24 @@
 //! What one line of our ledger can say for itself: its hash, its signature and its decision.
 
+use super::context::Context;
+use super::difference::difference;
+use super::lives::LifeEvent;
 use crate::error::{Error, Result};
 use crate::files::Block;
 use crate::files::json::{Fields, Object, ToJson};
 use crate::ledger::line::{self, Line, RecordType, from_hex};
-use crate::ledger::{Header, LedgerFormat, Signoff};
+use crate::ledger::{Outage, Signoff};
+use crate::life::{Life, Silence};
 use crate::pipeline::{self, RunState};
-use crate::policy::{Policy, sources};
+use crate::policy::Policy;
 use crate::protocol::*;
-use crate::replay::finding::{Damage, Direction, Finding};
+use crate::replay::finding::{Damage, Finding};
 use crate::replay::link::Link;
-use ed25519_dalek::{Signature, VerifyingKey};
+use ed25519_dalek::Signature;
 use enumset::EnumSet;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-
-/// What the header gives every other line.
-pub(crate) struct Context {
-    pub header: Header,
-    pub policy: Policy,
-    pub layers: crate::layers::Layers,
-    pub key: Option<VerifyingKey>,
-}
-
-impl Context {
-    /// An error if the ledger is sound but from a later release. Otherwise, what is wrong with its header.
-    pub(super) fn find<'a>(mut lines: impl Iterator<Item = &'a [u8]>) -> Result<Result<Self, String>> {
-        let Some(line) = lines.find(|line| line.starts_with(br#"{"type":"header""#)) else {
-            return Ok(Err("the header is missing".into()));
-        };
-        let read = || -> Result<Self> {
-            let header: Header = serde_json::from_slice(line).map_err(|error| Error::json(&error, 1))?;
-            let mut layers = sources::defaults();
-            layers
-                .add(crate::layers::Document::parse("the ledger", &header.policy.to_string())?, &["policy"]);
-            let key = from_hex(header.public_key.as_bytes())
-                .and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
-            Ok(Self { policy: sources::read_recorded(&layers)?, header, layers, key })
-        };
-        let is_later = |header: Value| header["dvasim_ledger"].as_u64() > Some(LedgerFormat::LATEST.into());
-        match read() {
-            Err(error)
-                if serde_json::from_slice(line).is_ok_and(is_later)
-                    && Line::split(line).is_some_and(|line| line.hash_holds()) =>
-            {
-                Err(error)
-            }
-            found => Ok(found.map_err(|error| format!("the header cannot be read ({})", error.cause()))),
-        }
-    }
-}
 
 /// Every field that a line other than the header can have.
 #[derive(Deserialize)]
@@ -74,8 +42,7 @@ struct Stored<'a> {
     released: Option<bool>,
     channels: Option<EnumSet<Channel>>,
     mii: Option<Score>,
-    #[serde(rename = "cause")]
-    _cause: Option<&'a str>,
+    cause: Option<&'a str>,
     signature: Option<&'a str>,
 }
 
@@ -103,21 +70,13 @@ impl Decided<'_> {
 pub(crate) enum Entry<'a> {
     Decided(Decided<'a>),
     Reviewed {
+        /// As JSON.
         id: &'a str,
         at_ms: Option<u64>,
         signoff: &'a Signoff,
     },
     /// The decision will get no review.
-    Unanswered {
-        id: &'a str,
-    },
-    /// The decision or review before it missed these channels. With none, the mock ledger was down.
-    Undelivered {
-        id: &'a str,
-        missed: EnumSet<Channel>,
-    },
-    Halted,
-    Resumed,
+    Unanswered,
 }
 
 pub(crate) fn id_text(json: &str) -> String {
@@ -126,40 +85,20 @@ pub(crate) fn id_text(json: &str) -> String {
 
 /// What the checks that span lines need of one.
 #[derive(Clone, Copy)]
-pub(super) enum Gist {
-    Decision {
-        key: u64,
-        run: Option<u64>,
-        met: State,
-        left: State,
-        outcome: Outcome,
-        destinations: EnumSet<Channel>,
-    },
-    Review {
-        key: u64,
-        verdict: Verdict,
-        released: bool,
-        channels: EnumSet<Channel>,
-    },
-    Monitor {
-        run: Option<u64>,
-        band: Band,
-        state: State,
-    },
-    Halt,
-    Resume,
+pub(super) enum LineMeaning {
+    Header,
+    Event(LifeEvent),
     Signed {
         kind: RecordType,
         holds: bool,
     },
-    Other,
     /// Damaged, so that what it meant for the lines after it is unknown.
     Unknown,
 }
 
 #[derive(Default)]
 pub(super) struct Checked {
-    pub lines: Vec<(Option<Link>, Gist)>,
+    pub lines: Vec<(Option<Link>, LineMeaning)>,
     /// Numbered from the first of these lines.
     pub findings: Vec<Finding>,
     pub carriage_returns: u64,
@@ -169,7 +108,7 @@ pub(super) struct Checked {
 impl Checked {
     pub fn unreadable(cause: String) -> Self {
         Self {
-            lines: vec![(None, Gist::Unknown)],
+            lines: vec![(None, LineMeaning::Unknown)],
             findings: vec![Finding::damage(Damage::Unreadable, cause).at(1, None)],
             ..Self::default()
         }
@@ -191,7 +130,7 @@ pub(super) fn check_block(
         lines: Vec::with_capacity(block.bytes.len() / 400),
         ..Checked::default()
     };
-    let mut scratch = Vec::new();
+    let mut scratch = Scratch::default();
     for (number, stored) in block.lines() {
         let text = super::without_return(stored);
         checked.carriage_returns += (stored.len() - text.len()) as u64;
@@ -201,7 +140,7 @@ pub(super) fn check_block(
                 Finding::damage(Damage::Unreadable, "the line is not a record of this ledger")
                     .at(place, None),
             );
-            checked.lines.push((None, Gist::Unknown));
+            checked.lines.push((None, LineMeaning::Unknown));
             continue;
         };
         let (sound, before) = (line.hash_holds(), checked.findings.len());
@@ -211,18 +150,26 @@ pub(super) fn check_block(
                 .push(Finding::damage(Damage::Hash, "an edit: the hash is not that of the line's bytes"));
         }
         let mut checker = Checker { line: &line, findings: &mut checked.findings, id: None };
-        let gist = context.map(|context| checker.check(context, &mut scratch, |entry| visit(number, entry)));
+        let meaning =
+            context.map(|context| checker.check(context, &mut scratch, |entry| visit(number, entry)));
         let id = checker.id.take();
-        let gist = gist.unwrap_or(Ok(Gist::Unknown)).unwrap_or_else(|error| {
+        let meaning = meaning.unwrap_or(Ok(LineMeaning::Unknown)).unwrap_or_else(|error| {
             checked.findings.extend(sound.then(|| Finding::damage(Damage::Unreadable, error.cause())));
-            Gist::Unknown
+            LineMeaning::Unknown
         });
         checked.findings[before..]
             .iter_mut()
             .for_each(|finding| (finding.record, finding.id) = (place, id.clone()));
-        checked.lines.push((Some(link(&line, sound)), gist));
+        checked.lines.push((Some(link(&line, sound)), meaning));
     }
     checked
+}
+
+/// Buffers that one block's lines share.
+#[derive(Default)]
+struct Scratch {
+    fields: Vec<u8>,
+    result: Vec<u8>,
 }
 
 struct Checker<'a> {
@@ -236,93 +183,87 @@ impl Checker<'_> {
     fn check(
         &mut self,
         context: &Context,
-        scratch: &mut Vec<u8>,
+        scratch: &mut Scratch,
         visit: impl FnOnce(&Entry),
-    ) -> Result<Gist> {
+    ) -> Result<LineMeaning> {
         const RESULT: &[u8] = b",\"result\":";
         let body = self.line.body;
         if body.starts_with(br#"{"type":"header""#) {
-            return if self.line.number == 1 { Ok(Gist::Other) } else { Err(Error::new("a second header")) };
+            return if self.line.number == 1 {
+                Ok(LineMeaning::Header)
+            } else {
+                Err(Error::new("a second header"))
+            };
         }
         // The result is compared as bytes, and parsed only if it differs. Inside a string its quotes would be escaped.
         let (fields, result) =
             find_result(body).map_or((body, &[][..]), |at| (&body[..at], &body[at + RESULT.len()..]));
-        scratch.clear();
-        scratch.extend_from_slice(fields);
-        scratch.push(b'}');
-        let text = str::from_utf8(scratch).map_err(Error::new)?;
+        scratch.fields.clear();
+        scratch.fields.extend_from_slice(fields);
+        scratch.fields.push(b'}');
+        let text = str::from_utf8(&scratch.fields).map_err(Error::new)?;
         let stored: Stored = serde_json::from_str(text).map_err(|error| Error::json(&error, 1))?;
         let lacks = || Error::new(format!("a {} record lacks one of its fields", stored.kind));
         let id = stored.id.map_or("null", RawValue::get);
         let key = xxhash_rust::xxh3::xxh3_64(id.as_bytes());
-        let gist = match stored.kind {
+        let event = LineMeaning::Event;
+        let meaning = match stored.kind {
             RecordType::Decision => {
                 let (spec, state) = stored.case.as_ref().zip(stored.state).ok_or_else(lacks)?;
-                let case = spec.standalone(&context.policy)?;
-                let met =
-                    RunState { state, healthy: context.header.healthy.unwrap_or(RunState::NONE.healthy) };
-                let decision = pipeline::decide(&context.policy, &case, &met);
-                self.compare(&context.policy, &decision, result)?;
+                let (policy, met) = (&context.policy, context.run_state(state));
+                let case = spec.standalone(policy)?;
+                let decision = pipeline::decide(policy, &case, &met);
+                self.compare(policy, &decision, result, &mut scratch.result)?;
                 let Stored { run, at_ms, rerun: is_rerun, truth, .. } = stored;
+                let (requester, case, decision) = (stored.requester.as_deref(), &case, &decision);
                 visit(&Entry::Decided(Decided {
                     id,
                     run,
                     at_ms,
                     is_rerun,
                     truth,
-                    requester: stored.requester.as_deref(),
+                    requester,
                     spec,
-                    case: &case,
+                    case,
                     met,
-                    decision: &decision,
+                    decision,
                 }));
                 let mut left = met;
                 if !is_rerun {
-                    left.handle_decision(&decision);
+                    left.handle_decision(decision);
                 }
-                let left = left.state;
-                Gist::Decision {
+                event(LifeEvent::Decided {
                     key,
                     run,
                     met: state,
-                    left,
-                    outcome: decision.outcome,
-                    destinations: decision.destinations,
-                }
+                    left: left.state,
+                    life: Life::begin(policy, decision),
+                })
             }
             RecordType::Review => {
                 let (verdict, (released, channels)) =
                     stored.human.zip(stored.released.zip(stored.channels)).ok_or_else(lacks)?;
                 let signoff = &Signoff { verdict, reviewer: stored.reviewer, answer: stored.answer };
                 visit(&Entry::Reviewed { id, at_ms: stored.at_ms, signoff });
-                Gist::Review { key, verdict, released, channels }
+                event(LifeEvent::Reviewed { key, verdict, released, channels })
+            }
+            RecordType::Unanswered => {
+                let cause = Silence::parse(stored.cause.ok_or_else(lacks)?)?;
+                visit(&Entry::Unanswered);
+                event(LifeEvent::Unanswered { key, cause })
+            }
+            RecordType::Undelivered => {
+                let cause = Outage::parse(stored.cause.ok_or_else(lacks)?)?;
+                event(LifeEvent::Undelivered { key, cause, missed: stored.channels.unwrap_or_default() })
             }
             RecordType::Monitor => {
                 let (mii, state) = stored.mii.zip(stored.state).ok_or_else(lacks)?;
-                Gist::Monitor {
-                    run: stored.run,
-                    band: pipeline::integrity::band(&context.policy.integrity, mii),
-                    state,
-                }
+                event(LifeEvent::Monitored { run: stored.run, mii, state })
             }
+            RecordType::Halt => event(LifeEvent::Halted),
+            RecordType::Resume => event(LifeEvent::Resumed),
             kind @ (RecordType::Checkpoint | RecordType::Seal | RecordType::Restart) => {
                 self.verify(context, kind, stored.signature.ok_or_else(lacks)?)
-            }
-            RecordType::Halt => {
-                visit(&Entry::Halted);
-                Gist::Halt
-            }
-            RecordType::Resume => {
-                visit(&Entry::Resumed);
-                Gist::Resume
-            }
-            RecordType::Unanswered => {
-                visit(&Entry::Unanswered { id });
-                Gist::Other
-            }
-            RecordType::Undelivered => {
-                visit(&Entry::Undelivered { id, missed: stored.channels.unwrap_or_default() });
-                Gist::Other
             }
             RecordType::Header => return Err(Error::new("a second header")),
         };
@@ -330,10 +271,10 @@ impl Checker<'_> {
             .id
             .filter(|_| self.findings.last().is_some_and(|last| last.record == 0))
             .map(|_| id_text(id));
-        Ok(gist)
+        Ok(meaning)
     }
 
-    fn verify(&mut self, context: &Context, kind: RecordType, hex: &str) -> Gist {
+    fn verify(&mut self, context: &Context, kind: RecordType, hex: &str) -> LineMeaning {
         let message = line::signed_message(kind, self.line.number, &self.line.previous);
         let signed = context.key.zip(from_hex(hex.as_bytes())).is_some_and(|(key, bytes)| {
             key.verify_strict(message.as_bytes(), &Signature::from_bytes(&bytes)).is_ok()
@@ -345,26 +286,25 @@ impl Checker<'_> {
                 format!("the {kind}'s signature is not the header's key's, for the records before it"),
             ));
         }
-        Gist::Signed { kind, holds }
+        LineMeaning::Signed { kind, holds }
     }
 
-    fn compare(&mut self, policy: &Policy, decision: &Decision, stored: &[u8]) -> Result<()> {
+    fn compare(
+        &mut self,
+        policy: &Policy,
+        decision: &Decision,
+        stored: &[u8],
+        expected: &mut Vec<u8>,
+    ) -> Result<()> {
         let fields = Fields(|result: &mut Object| decision.write_fields(policy, result, None));
-        let same = RESULT_TEXT.with_borrow_mut(|text| {
-            text.clear();
-            fields.write(text);
-            text == stored
-        });
-        if !same {
+        expected.clear();
+        fields.write(expected);
+        if expected != stored {
             let recorded: Value = serde_json::from_slice(stored).map_err(|error| Error::json(&error, 1))?;
             self.findings.extend(difference(decision, &fields.to_value(), &recorded));
         }
         Ok(())
     }
-}
-
-thread_local! {
-    static RESULT_TEXT: std::cell::RefCell<Vec<u8>> = const { std::cell::RefCell::new(Vec::new()) };
 }
 
 fn find_result(body: &[u8]) -> Option<usize> {
@@ -375,47 +315,5 @@ fn find_result(body: &[u8]) -> Option<usize> {
             body.get(..).filter(|body| body.starts_with(br#"{"type":"decision""#))?,
             b",\"result\":",
         )
-    })
-}
-
-/// The rule behind each field of a result.
-const RULE_BY_FIELD: [(&str, Rule); 16] = [
-    ("routed_tier", Rule::R1),
-    ("mii", Rule::M1),
-    ("mii_path", Rule::M2),
-    ("confidence", Rule::A1),
-    ("tier", Rule::R5),
-    ("primary", Rule::E0),
-    ("consensus", Rule::E0),
-    ("gi", Rule::G2),
-    ("threshold", Rule::G3),
-    ("safe_stop", Rule::S1),
-    ("reasons", Rule::H1),
-    ("decision", Rule::H2),
-    ("flags", Rule::H2),
-    ("action", Rule::O1),
-    ("released", Rule::H3),
-    ("channels", Rule::O2),
-];
-
-/// One finding for all the fields that differ, named for the reason that the record ignored, if any.
-fn difference(decision: &Decision, expected: &Value, recorded: &Value) -> Option<Finding> {
-    let differing: Vec<_> =
-        RULE_BY_FIELD.iter().filter(|(field, _)| expected[field] != recorded[field]).collect();
-    let side = |result: &Value| {
-        name::listed(differing.iter().map(|(field, _)| format!("{field} {}", result[field])))
-    };
-    let (rule, expected, found) = (differing.first()?.1, side(expected), side(recorded));
-    let outcome = recorded["decision"].as_str().and_then(Outcome::find).unwrap_or(decision.outcome);
-    let direction = Direction::of(
-        if recorded["released"] == true { Outcome::Ok } else { outcome }.strictness(),
-        decision.outcome.strictness(),
-    );
-    Some(match (direction, decision.outcome, decision.reasons.iter().next()) {
-        (Direction::Laxer, Outcome::NeedsHumanReview | Outcome::Refused, Some(reason)) => {
-            Finding::breach(reason, reason.rule(), direction, expected, found)
-        }
-        (Direction::Laxer, outcome, _) => Finding::breach(outcome, rule, direction, expected, found),
-        _ => Finding::breach(Damage::Mismatch, rule, direction, expected, found),
     })
 }
