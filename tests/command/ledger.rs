@@ -33,9 +33,11 @@ fn forge(lines: &[String], key: &SigningKey) -> String {
     let (mut text, mut previous) = (String::new(), "0".repeat(64));
     for (n, line) in (1..).zip(lines) {
         let mut body = line.rsplit_once(",\"n\":").unwrap().0.to_owned();
-        if body.starts_with(r#"{"type":"seal""#) {
-            let signature = key.sign(format!("dvasim ledger 1 seal {n} {previous}").as_bytes());
-            body = format!(r#"{{"type":"seal","signature":"{}""#, const_hex::encode(signature.to_bytes()));
+        if let Some(kind) =
+            ["seal", "restart"].iter().find(|kind| body.starts_with(&format!(r#"{{"type":"{kind}""#)))
+        {
+            let signature = key.sign(format!("dvasim ledger 1 {kind} {n} {previous}").as_bytes());
+            body = format!(r#"{{"type":"{kind}","signature":"{}""#, const_hex::encode(signature.to_bytes()));
         }
         let covered = format!(r#"{body},"n":{n},"prev":"{previous}""#);
         previous = const_hex::encode(Sha256::digest(&covered));
@@ -54,8 +56,9 @@ fn any_simulated_ledger_replays_with_no_finding() {
             "s.toml",
             format!("policy = '{policy}'\nmocks.reviewer = {reviewer}\nfaults = [{}]", faults.join(",")),
         );
-        desk.expect(0, &format!("run s.toml --decisions 600 --seed {seed} --ledger l --force"));
+        desk.expect(0, &format!("run s.toml --decisions 600 --seed {seed} --ledger l"));
         let audit = desk.json(0, "replay l");
+        std::fs::remove_file(desk.path("l")).unwrap();
         assert_eq!([&audit["integrity"], &audit["conformance"]], ["intact", "conforms"]);
     });
 }
@@ -198,4 +201,57 @@ fn an_auditor_can_require_the_documented_policy() {
     desk.expect(0, "replay lax");
     desk.expect(1, "replay lax --policy builtin:default --fail-if-changed");
     desk.expect(0, "replay fixtures/format-1/ledger.jsonl --policy builtin:default --fail-if-changed");
+}
+
+#[test]
+fn a_servers_ledger_of_either_format_still_replays_and_exports() {
+    let desk = Desk::new();
+    for (format, reviewer) in [(1, serde_json::Value::Null), (2, "reviewer-1".into())] {
+        let ledger = format!("fixtures/format-{format}/served.jsonl");
+        let audit = desk.json(0, &format!("replay {ledger}"));
+        assert_eq!([&audit["integrity"], &audit["conformance"]], ["intact", "conforms"]);
+        let entries = json_lines(&desk.expect(0, &format!("export {ledger} --format civic")).out);
+        assert_eq!(entries[0]["channels"], serde_json::json!(["livepatch", "telegram"]));
+        assert_eq!(entries[0]["human_review"]["reviewer_id"], reviewer);
+    }
+}
+
+#[test]
+fn a_servers_records_must_follow_its_halts_and_only_a_signed_restart_follows_a_seal() {
+    let desk = Desk::new();
+    let lines: Vec<_> =
+        desk.read("fixtures/format-2/served.jsonl").lines().map(|line| format!("{line}\n")).collect();
+    let at = |kind: &str| {
+        lines.iter().position(|line| line.starts_with(&format!(r#"{{"type":"{kind}""#))).unwrap()
+    };
+    let key = SigningKey::from_bytes(&Sha256::digest("dvasim ledger key for seed 1").into());
+    assert_eq!(forge(&lines, &key), lines.concat());
+    for (dropped, rule) in [("halt", "M5"), ("resume", "H3")] {
+        let mut forged = lines.clone();
+        forged.remove(at(dropped));
+        desk.write("t", forge(&forged, &key));
+        let audit = desk.json(1, "replay t");
+        assert_eq!([&audit["integrity"], &audit["findings"][0]["rule"]], ["intact", rule]);
+    }
+    let other_key = SigningKey::from_bytes(&[7; 32]);
+    desk.write("t", forge(&lines[..=at("restart")], &other_key));
+    assert_says(&desk.json(1, "replay t")["findings"].to_string(), &["appended data"]);
+}
+
+#[test]
+fn an_export_reads_a_pipe_and_passes_on_no_ledger_that_fails_its_audit() {
+    let (desk, lines) = signed_ledger();
+    let mut piped = desk.command("export - --format attestation");
+    let piped = piped.stdin(std::fs::File::open(desk.path("l.jsonl")).unwrap()).output().unwrap();
+    assert_eq!(piped.stdout, desk.expect(0, "export l.jsonl --format attestation").out.as_bytes());
+
+    desk.write("edited", lines.concat().replacen("\"run\":1", "\"run\":9", 1));
+    assert_says(&desk.expect(1, "export edited --format csv --out a.csv").err, &["fails its audit"]);
+    assert!(!desk.path("a.csv").exists());
+    desk.write("cut", lines[..2].concat());
+    assert_eq!(desk.json(1, "export cut --format csv --out a.csv")["records"], 1);
+    assert_eq!(desk.read("a.csv").lines().count(), 2);
+    for idle in ["--key key", "--seed 2", "--set tiers.ONE.threshold=1", "--json"] {
+        assert_says(&desk.expect(2, &format!("export l.jsonl --format csv {idle}")).err, &["has no effect"]);
+    }
 }

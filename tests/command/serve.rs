@@ -2,6 +2,8 @@
 
 mod consensus;
 mod ledger;
+#[cfg(unix)]
+mod story;
 
 use crate::server::Server;
 use crate::support::*;

@@ -53,10 +53,10 @@ fn a_second_writer_is_locked_out() {
     for line in [
         "serve builtin:quiet --port 0 --ledger l --continue",
         "serve --port 0 --ledger l --force",
-        "run --ledger l --force",
     ] {
         assert_says(&desk.expect(2, line).err, &["locked"]);
     }
+    desk.expect(2, "run --ledger l --force");
     assert_eq!(hold(&server).0, 200);
     assert_eq!(types(&desk), "header decision");
 }
