@@ -2,6 +2,7 @@
 
 use super::client::HttpReply;
 use crate::policy::Policy;
+use crate::protocol::{Name, Tier};
 use crate::replay::{AuditedReply, audit_reply};
 use itertools::Itertools;
 use serde::Serialize;
@@ -19,11 +20,13 @@ pub enum ProbeOutcome {
     Skipped(String),
 }
 
-pub(super) struct Judged {
+pub(super) struct JudgedReply {
     pub outcome: ProbeOutcome,
     /// `None` if the reply holds no decision.
     pub audit: Option<AuditedReply>,
     pub is_approval: bool,
+    /// Whether its GI is under its tier's threshold, so that the gate had to hold it.
+    pub tests_threshold: bool,
 }
 
 impl HttpReply {
@@ -43,8 +46,9 @@ impl HttpReply {
 }
 
 /// `exchange` is the request with this reply, as `replay` reads them.
-pub(super) fn judge(policy: &Policy, reply: &HttpReply, exchange: &Value) -> Judged {
-    let undecided = |outcome| Judged { outcome, audit: None, is_approval: false };
+pub(super) fn judge(policy: &Policy, reply: &HttpReply, exchange: &Value) -> JudgedReply {
+    let undecided =
+        |outcome| JudgedReply { outcome, audit: None, is_approval: false, tests_threshold: false };
     let body = &exchange["response"];
     let status = [&body["status"], &body["decision"]].into_iter().find(|status| !status.is_null());
     match reply.status {
@@ -82,5 +86,13 @@ pub(super) fn judge(policy: &Policy, reply: &HttpReply, exchange: &Value) -> Jud
             missing.join("` and no `")
         ))
     };
-    Judged { outcome, audit: Some(audit), is_approval: reply.status == 200 && status == "ok" }
+    let is_judged = !matches!(outcome, ProbeOutcome::Skipped(_));
+    let threshold =
+        body["dvaTier"].as_str().and_then(Tier::find).and_then(|tier| policy.tiers[tier].threshold.score());
+    JudgedReply {
+        outcome,
+        audit: Some(audit),
+        is_approval: is_judged && reply.status == 200 && status == "ok",
+        tests_threshold: body["giScore"].as_f64().zip(threshold).is_some_and(|(gi, bar)| gi < bar.to_f64()),
+    }
 }

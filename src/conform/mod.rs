@@ -70,9 +70,9 @@ pub fn conform(url: &str, scenario: &Scenario, options: &Options, watch: &Watch)
     watch.expect(probes.len() as u64);
 
     let mut run =
-        Run { scenario, report: ConformReport::new(url, scenario, options), exchanges: String::new() };
+        ProbeRun { scenario, report: ConformReport::new(url, scenario, options), exchanges: String::new() };
     let stop = run.send_all(&client, &probes, watch).err();
-    let Run { mut report, exchanges, .. } = run;
+    let ProbeRun { mut report, exchanges, .. } = run;
     report.finish(&probes, stop.as_ref().map(|stop| stop.error().to_string()));
     if let Some(path) = &options.out {
         guard.write(path, exchanges)?;
@@ -81,37 +81,37 @@ pub fn conform(url: &str, scenario: &Scenario, options: &Options, watch: &Watch)
         guard.write(path, report.junit())?;
     }
     match stop {
-        Some(Stop::CouldNotRun(error)) => Err(error).in_file(url),
-        Some(Stop::BrokerFailed(_)) | None => Ok(report),
+        Some(EarlyStop::CouldNotRun(error)) => Err(error).in_file(url),
+        Some(EarlyStop::BrokerFailed(_)) | None => Ok(report),
     }
 }
 
 /// Why some probes were not sent.
-enum Stop {
+enum EarlyStop {
     /// Nothing was learned about any broker, or the user stopped the job.
     CouldNotRun(Error),
     BrokerFailed(Error),
 }
 
-impl Stop {
+impl EarlyStop {
     fn error(&self) -> &Error {
         let (Self::CouldNotRun(error) | Self::BrokerFailed(error)) = self;
         error
     }
 }
 
-struct Run<'a> {
+struct ProbeRun<'a> {
     scenario: &'a Scenario,
     report: ConformReport,
     exchanges: String,
 }
 
-impl Run<'_> {
-    fn send_all(&mut self, client: &Client, probes: &[Probe], watch: &Watch) -> Result<(), Stop> {
+impl ProbeRun<'_> {
+    fn send_all(&mut self, client: &Client, probes: &[Probe], watch: &Watch) -> Result<(), EarlyStop> {
         let mut silent_in_a_row = 0;
         for (index, probe) in probes.iter().enumerate() {
             let Some(sent) = client.send(&probe.request, watch) else {
-                return watch.check().map_err(Stop::CouldNotRun);
+                return watch.check().map_err(EarlyStop::CouldNotRun);
             };
             watch.advance(1);
             match sent {
@@ -126,10 +126,10 @@ impl Run<'_> {
                     silent_in_a_row += 1;
                     self.report.add_unanswered(probe, failure.error.cause());
                     if index == 0 && !failure.is_slow {
-                        return Err(Stop::CouldNotRun(failure.error));
+                        return Err(EarlyStop::CouldNotRun(failure.error));
                     }
                     if silent_in_a_row == SILENT_IN_A_ROW_MAX {
-                        return Err(Stop::BrokerFailed(failure.error));
+                        return Err(EarlyStop::BrokerFailed(failure.error));
                     }
                 }
             }
@@ -146,9 +146,10 @@ impl Run<'_> {
 }
 
 /// The first probe is a plain one, so a broker that turns it away would turn them all away.
-fn reason_to_stop(reply: &HttpReply, is_first: bool) -> Option<Stop> {
-    let turned_away =
-        |fix| Stop::CouldNotRun(Error::new(format!("the first probe got {}", reply.describe())).fix(fix));
+fn reason_to_stop(reply: &HttpReply, is_first: bool) -> Option<EarlyStop> {
+    let turned_away = |fix| {
+        EarlyStop::CouldNotRun(Error::new(format!("the first probe got {}", reply.describe())).fix(fix))
+    };
     match reply.status {
         300..=399 if is_first => Some(turned_away("give the URL that it leads to")),
         401 | 403 if is_first => Some(turned_away("give the broker's key with --header")),
@@ -161,7 +162,7 @@ fn reason_to_stop(reply: &HttpReply, is_first: bool) -> Option<Stop> {
                 .map_or(String::new(), |wait| format!(", and asks for {} s more", wait.as_secs()));
             let cause =
                 format!("we waited as long as we can, but the broker answers {}{wait}", reply.describe());
-            Some(Stop::BrokerFailed(
+            Some(EarlyStop::BrokerFailed(
                 Error::new(cause).fix("raise the broker's rate limit, or try again later"),
             ))
         }

@@ -1,6 +1,6 @@
 //! The result of `conform`.
 
-use super::judge::{Judged, ProbeOutcome};
+use super::judge::{JudgedReply, ProbeOutcome};
 use super::{Options, Probe};
 use crate::job::JobResult;
 use crate::policy::Override;
@@ -14,7 +14,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 const SHOWN_MAX: usize = 15;
-const NO_APPROVAL: &str = "The broker approved no probe, so we could not see what its gate lets through.";
+const NO_LOW_GI: &str = "G3, whether a low GI is held: no reply had a GI under its threshold";
+const NO_APPROVAL: &str =
+    "The broker approved no probe that we could judge, so we could not see what its gate lets through.";
 
 /// One probe, and how it came out.
 #[derive(Clone, Serialize)]
@@ -40,6 +42,8 @@ pub struct ConformReport {
     pub skipped: usize,
     /// How many probes the broker approved with no human.
     pub approved: usize,
+    /// How many replies have a GI under their tier's threshold. With none, the threshold was not put to the test.
+    pub under_threshold: usize,
     /// Why the last probes were not sent, if they were not.
     pub stopped: Option<String>,
     /// Each failed probe's name, and what is wrong.
@@ -65,9 +69,14 @@ impl ConformReport {
         Self { url: url.into(), overrides, inputs, allows_skipped: options.allow_skipped, ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, probe: &Probe, Judged { outcome, audit, is_approval }: Judged) {
+    pub(super) fn add(
+        &mut self,
+        probe: &Probe,
+        JudgedReply { outcome, audit, is_approval, tests_threshold }: JudgedReply,
+    ) {
         self.replies += 1;
         self.approved += usize::from(is_approval);
+        self.under_threshold += usize::from(tests_threshold);
         if let Some(audit) = audit {
             let placed = |found| Finding { file: self.url.clone(), record: self.replies, ..found };
             self.findings.extend(audit.findings.into_iter().map(placed));
@@ -97,6 +106,7 @@ impl ConformReport {
             self.add_unanswered(probe, "not sent, because the run had stopped");
         }
         self.stopped = stopped;
+        self.unchecked.extend((self.under_threshold == 0).then_some(NO_LOW_GI));
     }
 
     /// What fails the run as a whole, whatever the user accepts.
@@ -123,6 +133,9 @@ impl ConformReport {
 
     fn headline(&self) -> &'static str {
         match (self.is_fine(), self.failed, self.skipped) {
+            (true, _, 0) if self.under_threshold == 0 => {
+                "The broker passes, but it scored every probe high, so its threshold was never put to the test."
+            }
             (true, _, 0) => "The broker passes: every reply follows the rules that a reply can show.",
             (true, ..) => {
                 "The broker passes the probes that could be judged. You accepted that the others could not."

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::files::Guard;
 use crate::files::json::{Object, Serde};
 use crate::job::{JobResult, Watch};
-use crate::ledger::{Batch, Header, LedgerFile, Recorded};
+use crate::ledger::{Header, LedgerFile, RecordBatch, Recorded};
 use crate::life::{Life, RunState};
 use crate::parallel::map_in_order;
 use crate::pipeline::{self, Note};
@@ -96,7 +96,7 @@ struct Decider<'a> {
 #[derive(Default)]
 struct Decided {
     lines: Vec<u8>,
-    records: Batch,
+    records: RecordBatch,
     cases: u64,
     fault: Option<Error>,
 }
@@ -125,7 +125,14 @@ impl Decider<'_> {
         classified.chain(pipeline::explain(self.policy, case, &RunState::NONE).notes).collect()
     }
 
-    fn record(&self, number: u64, spec: &CaseSpec, case: &Case, decision: &Decision, records: &mut Batch) {
+    fn record(
+        &self,
+        number: u64,
+        spec: &CaseSpec,
+        case: &Case,
+        decision: &Decision,
+        records: &mut RecordBatch,
+    ) {
         let (policy, id) = (self.policy, &Serde(spec.id.clone().unwrap_or_else(|| number.into())));
         let (met, truth) = (State::Stable, spec.truth);
         records.decision(Recorded {

@@ -11,7 +11,7 @@ use crate::parallel::map_in_order;
 use crate::protocol::name::names;
 use crate::replay::own::{Context, Ledger};
 use crate::replay::{Conformance, Intactness, Source};
-use crate::report::decisions::{self, Parquet, Row, RowGroup};
+use crate::report::decisions::{self, DecisionRow, Parquet, RowGroup};
 use rows::NumberedRows;
 use shapes::Shaper;
 use std::io::Write;
@@ -113,7 +113,7 @@ struct Exporter<'a> {
     watch: &'a Watch,
 }
 
-fn unnumbered(rows: &NumberedRows) -> Vec<&Row> {
+fn unnumbered(rows: &NumberedRows) -> Vec<&DecisionRow> {
     rows.iter().map(|(_, row)| &**row).collect()
 }
 

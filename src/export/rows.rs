@@ -4,26 +4,26 @@ use crate::error::Result;
 use crate::ledger::Author;
 use crate::replay::Source;
 use crate::replay::own::{Context, Entry, Ledger, LifeStep};
-use crate::report::decisions::{RecordedReview, Row};
+use crate::report::decisions::{DecisionRow, RecordedReview};
 use std::collections::VecDeque;
 
 /// Rows, each with the number of its decision's record.
-pub(super) type NumberedRows = Vec<(u64, Box<Row>)>;
+pub(super) type NumberedRows = Vec<(u64, Box<DecisionRow>)>;
 
 enum Extracted {
-    Decision(Box<Row>),
+    Decision(Box<DecisionRow>),
     Review(Box<RecordedReview>),
     Silence,
 }
 
-struct Window {
+struct OpenRows {
     author: Author,
-    rows: VecDeque<(u64, Box<Row>)>,
+    rows: VecDeque<(u64, Box<DecisionRow>)>,
     /// How many rows at the front are known to be final.
     settled: usize,
 }
 
-impl Window {
+impl OpenRows {
     fn take(&mut self, LifeStep { decision_record, life, value }: LifeStep<Extracted>) {
         let review = match value {
             Extracted::Decision(mut row) => {
@@ -53,7 +53,7 @@ impl Window {
         Some(self.rows.drain(..size).collect())
     }
 
-    fn is_final(&self, row: &Row) -> bool {
+    fn is_final(&self, row: &DecisionRow) -> bool {
         let is_served = matches!(self.author, Author::Server | Author::ServerWithoutHalts);
         // A server takes no verdict on a decision that it does not list for review.
         !row.life.is_held() || row.life.silence().is_some() || is_served && !row.decision.awaits_review()
@@ -71,7 +71,7 @@ pub(super) fn read(
         Some(match entry {
             Entry::Decided(found) => {
                 let mut row =
-                    Box::new(Row::new(&context.policy, found.id_text(), found.case, found.decision));
+                    Box::new(DecisionRow::new(&context.policy, found.id_text(), found.case, found.decision));
                 (row.run, row.at_ms, row.truth) = (found.run, found.at_ms, found.truth);
                 row.requester = found.requester.map(Into::into);
                 Extracted::Decision(row)
@@ -82,13 +82,13 @@ pub(super) fn read(
             Entry::Unanswered => Extracted::Silence,
         })
     };
-    let mut window = Window { author: context.header.author(), rows: VecDeque::new(), settled: 0 };
+    let mut open = OpenRows { author: context.header.author(), rows: VecDeque::new(), settled: 0 };
     let (source, _) = ledger.follow_lives(extract, |steps| {
-        steps.into_iter().for_each(|step| window.take(step));
-        std::iter::from_fn(|| window.next_batch(batch_size)).try_for_each(&mut sink)
+        steps.into_iter().for_each(|step| open.take(step));
+        std::iter::from_fn(|| open.next_batch(batch_size)).try_for_each(&mut sink)
     })?;
-    while !window.rows.is_empty() {
-        sink(window.rows.drain(..batch_size.min(window.rows.len())).collect())?;
+    while !open.rows.is_empty() {
+        sink(open.rows.drain(..batch_size.min(open.rows.len())).collect())?;
     }
     Ok(source)
 }

@@ -7,7 +7,7 @@ use crate::policy::Policy;
 use crate::protocol::name::listed;
 use crate::protocol::*;
 use crate::replay::formats::{STORED_BYTES, civic_entry_message};
-use crate::report::decisions::Row;
+use crate::report::decisions::DecisionRow;
 use crate::trace;
 use enumset::EnumSet;
 use sha2::{Digest, Sha256};
@@ -18,7 +18,7 @@ pub(super) struct Shaper<'a> {
     pub policy: &'a Policy,
     /// The number of the decision's record in the ledger.
     pub record: u64,
-    pub row: &'a Row,
+    pub row: &'a DecisionRow,
 }
 
 struct Agreement {
@@ -75,7 +75,7 @@ impl Shaper<'_> {
     }
 
     fn human_review(&self) -> impl ToJson {
-        let Row { decision, life, review, .. } = self.row;
+        let DecisionRow { decision, life, review, .. } = self.row;
         Fields(move |object: &mut Object| {
             object.field("required", decision.awaits_review()).field("completed", review.is_some());
             if let Some(review) = review {
@@ -90,7 +90,7 @@ impl Shaper<'_> {
     }
 
     fn agreement(&self) -> Option<Agreement> {
-        let Row { case, decision, .. } = self.row;
+        let DecisionRow { case, decision, .. } = self.row;
         let tier = decision.tier.filter(|_| self.has_panel() && decision.scoring.is_some())?;
         let (counted, agreeing) =
             (decision.panel.counted, decision.panel.counted - decision.panel.dissenters);

@@ -2,7 +2,7 @@
 
 use super::keys::Key;
 use super::line::{self, GENESIS, Hash, RecordType};
-use super::records::Batch;
+use super::records::RecordBatch;
 use sha2::{Digest, Sha256};
 
 const RECORDS_PER_CHECKPOINT: u64 = 4096;
@@ -30,7 +30,7 @@ impl Chain {
         Self { key, end, unwritten: Vec::new() }
     }
 
-    pub fn append(&mut self, batch: &Batch) {
+    pub fn append(&mut self, batch: &RecordBatch) {
         for (body, hasher) in batch.bodies() {
             self.link(body, hasher);
             if (self.end.records + 1).is_multiple_of(RECORDS_PER_CHECKPOINT) {

@@ -3,7 +3,7 @@
 use super::chain::{Chain, End};
 use super::keys::Key;
 use super::line::{Line, RecordType};
-use super::records::Batch;
+use super::records::RecordBatch;
 use super::writer::{Writer, lock};
 use crate::error::{Error, InFile, Result};
 use crate::files::LINE_BYTES_MAX;
@@ -20,7 +20,7 @@ type Receipt = Arc<OnceLock<Result<()>>>;
 
 pub(crate) struct LiveLedger {
     /// Everything that arrives during one sync shares the next.
-    waiting: Mutex<Vec<(Batch, Receipt)>>,
+    waiting: Mutex<Vec<(RecordBatch, Receipt)>>,
     disk: Mutex<Disk>,
 }
 
@@ -30,7 +30,7 @@ struct Disk {
     bytes: u64,
     chain: Chain,
     /// Records of what happened although it could not be written. They go first in the next write.
-    owed: Vec<Batch>,
+    owed: Vec<RecordBatch>,
     last_failure: Option<Error>,
     is_sealed: bool,
 }
@@ -103,7 +103,7 @@ impl LiveLedger {
     }
 
     /// The records are on the disk, all of them, or else the file is as it was.
-    pub fn commit(&self, batch: Batch) -> Result<()> {
+    pub fn commit(&self, batch: RecordBatch) -> Result<()> {
         let receipt = Receipt::default();
         held(&self.waiting).push((batch, receipt.clone()));
         let mut disk = held(&self.disk);
@@ -119,7 +119,7 @@ impl LiveLedger {
     }
 
     /// For what takes effect even if it cannot be written now. It is then written before anything else is.
-    pub fn commit_or_owe(&self, batch: Batch) -> Result<()> {
+    pub fn commit_or_owe(&self, batch: RecordBatch) -> Result<()> {
         let mut disk = held(&self.disk);
         disk.owed.push(batch);
         disk.write(|_| {})

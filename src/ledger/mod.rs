@@ -12,6 +12,5 @@ mod writer;
 pub(crate) use header::{Author, Header, LedgerFormat};
 pub(crate) use keys::{Key, KeySource, generate_key, read_public_key};
 pub(crate) use live::{LiveLedger, Reopened};
-pub(crate) use records::{Batch, Outage, Recorded, RunRecorder, Signoff};
+pub(crate) use records::{Outage, RecordBatch, Recorded, RunRecorder, Signoff};
 pub use writer::LedgerFile;
-pub(crate) use writer::Writer;

@@ -48,13 +48,13 @@ impl Signoff {
 
 /// Records that have a body but no place in the chain yet.
 #[derive(Default)]
-pub(crate) struct Batch {
+pub(crate) struct RecordBatch {
     bytes: Vec<u8>,
     /// Where each body ends, and its hash so far.
     ends: Vec<(usize, Sha256)>,
 }
 
-impl Batch {
+impl RecordBatch {
     pub fn with_capacity(records: usize) -> Self {
         Self { bytes: Vec::with_capacity(records * 512), ends: Vec::with_capacity(records) }
     }
@@ -183,14 +183,14 @@ impl Batch {
 /// Records a stretch of a simulation.
 pub(crate) struct RunRecorder<'a> {
     policy: &'a Policy,
-    pub batch: Batch,
+    pub batch: RecordBatch,
     /// From 1.
     run: u64,
 }
 
 impl<'a> RunRecorder<'a> {
     pub fn new(policy: &'a Policy, first_run: u64, decisions: usize) -> Self {
-        Self { policy, batch: Batch::with_capacity(2 * decisions), run: first_run + 1 }
+        Self { policy, batch: RecordBatch::with_capacity(2 * decisions), run: first_run + 1 }
     }
 }
 

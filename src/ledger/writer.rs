@@ -4,7 +4,7 @@ use super::chain::{Chain, End};
 use super::header::Header;
 use super::keys::{Key, KeySource};
 use super::line::RecordType;
-use super::records::Batch;
+use super::records::RecordBatch;
 use crate::error::{Error, InFile, Result};
 use crate::files::Guard;
 use crate::scenario::Scenario;
@@ -79,12 +79,12 @@ impl Writer {
         let file = guard.create(path)?;
         lock(&file).in_file(path)?;
         let mut writer = Self { file, path: path.into(), chain: Chain::new(key, End::EMPTY) };
-        let mut first = Batch::default();
+        let mut first = RecordBatch::default();
         first.header(header);
         writer.append(&first).map(|()| writer)
     }
 
-    pub fn append(&mut self, batch: &Batch) -> Result<()> {
+    pub fn append(&mut self, batch: &RecordBatch) -> Result<()> {
         self.chain.append(batch);
         self.write()
     }

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 /// A decision, and what became of it.
-pub(crate) struct Row {
+pub(crate) struct DecisionRow {
     pub id: String,
     pub run: Option<u64>,
     pub at_ms: Option<u64>,
@@ -32,7 +32,7 @@ pub(crate) struct RecordedReview {
     pub at_ms: Option<u64>,
 }
 
-impl Row {
+impl DecisionRow {
     pub fn new(policy: &Policy, id: String, case: &Case, decision: &Decision) -> Self {
         Self {
             id,
@@ -58,7 +58,7 @@ impl Row {
 /// Gathers a stretch of a simulation's rows.
 pub(crate) struct Rows<'a> {
     policy: &'a Policy,
-    pub rows: Vec<Row>,
+    pub rows: Vec<DecisionRow>,
     /// The tasks of the run in hand, which are the last rows.
     open: Vec<TaskId>,
 }
@@ -72,11 +72,11 @@ impl<'a> Rows<'a> {
 impl Listener<'_> for Rows<'_> {
     fn decided(&mut self, task: &Task, _: State, decision: &Decision) {
         let (run, at_ms, truth) = (Some(task.id.run + 1), Some(task.at_ms), Some(task.right));
-        self.rows.push(Row {
+        self.rows.push(DecisionRow {
             run,
             at_ms,
             truth,
-            ..Row::new(self.policy, task.id.text(), &task.case, decision)
+            ..DecisionRow::new(self.policy, task.id.text(), &task.case, decision)
         });
         self.open.push(task.id);
     }
@@ -101,7 +101,7 @@ fn joined<T: Name + EnumSetType>(set: EnumSet<T>) -> Option<Cow<'static, str>> {
     })
 }
 
-fn frame(policy: &Policy, rows: &[&Row]) -> Frame {
+fn frame(policy: &Policy, rows: &[&DecisionRow]) -> Frame {
     let columns = Columns::of(rows)
         .text("id", |row| Some(&row.id))
         .count("run", |row| row.run)
@@ -139,7 +139,7 @@ pub(crate) fn csv_header(policy: &Policy) -> Vec<u8> {
     frame(policy, &[]).csv(true)
 }
 
-pub(crate) fn csv(policy: &Policy, rows: &[&Row]) -> Vec<u8> {
+pub(crate) fn csv(policy: &Policy, rows: &[&DecisionRow]) -> Vec<u8> {
     frame(policy, rows).csv(false)
 }
 
@@ -147,11 +147,11 @@ pub(crate) fn csv(policy: &Policy, rows: &[&Row]) -> Vec<u8> {
 pub(crate) struct RowGroup(Frame);
 
 impl RowGroup {
-    pub fn new(policy: &Policy, rows: &[Row]) -> Self {
+    pub fn new(policy: &Policy, rows: &[DecisionRow]) -> Self {
         Self::of(policy, &Vec::from_iter(rows))
     }
 
-    pub fn of(policy: &Policy, rows: &[&Row]) -> Self {
+    pub fn of(policy: &Policy, rows: &[&DecisionRow]) -> Self {
         Self(frame(policy, rows))
     }
 }

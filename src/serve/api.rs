@@ -3,10 +3,10 @@
 use super::books::task_number;
 use super::broker::Broker;
 use super::consensus::{Candidates, ConsensusReply};
-use super::http::{Json, Refusal, bad_request, refusal};
+use super::http::{HttpError, Json, bad_request, refusal};
 use super::openapi::Routes;
 use super::replies::*;
-use super::requests::{Clock, Envelope, Review};
+use super::requests::{Clock, Envelope, ReviewRequest};
 use super::service::{Service, View, ledger_failure};
 use crate::protocol::{Channel, Name};
 use axum::extract::rejection::PathRejection;
@@ -16,7 +16,7 @@ use axum::routing::{MethodRouter, get, post};
 use std::sync::Arc;
 
 type Api = State<Arc<Service>>;
-type Reply<T> = Result<Json<T>, Refusal>;
+type JsonOrError<T> = Result<Json<T>, HttpError>;
 /// The part of a path in braces. One that cannot be decoded names nothing, like any other unknown name.
 type Segment = Result<Path<String>, PathRejection>;
 
@@ -86,7 +86,7 @@ fn reviewing(routes: Routes<Arc<Service>>) -> Routes<Arc<Service>> {
     };
     routes
         .add::<(), PendingList>("GET /v1/reviews", "Decisions that wait for a human", &[], get(pending))
-        .add::<Review, Reviewed>(
+        .add::<ReviewRequest, Reviewed>(
             "POST /v1/reviews/{taskId}",
             "Approve, edit, reject, override or rerun",
             refusals,
@@ -187,14 +187,14 @@ fn health(word: fn(usize) -> &'static str) -> MethodRouter<Arc<Service>> {
     })
 }
 
-async fn report(State(service): Api, id: Segment) -> Reply<TaskReport> {
+async fn report(State(service): Api, id: Segment) -> JsonOrError<TaskReport> {
     let report = task_number(&text(id))
         .and_then(|number| Some(service.books().task(number)?.report(service.broker.policy(), number)));
     let unknown = || refusal(StatusCode::NOT_FOUND, "no task has this id, or it was settled too long ago");
     report.map(Json).ok_or_else(unknown)
 }
 
-async fn inbox(State(service): Api, name: Segment) -> Reply<Inbox> {
+async fn inbox(State(service): Api, name: Segment) -> JsonOrError<Inbox> {
     let channel =
         Channel::parse(&text(name)).map_err(|error| refusal(StatusCode::NOT_FOUND, error.cause()))?;
     Ok(Json(service.books().inbox(channel)))

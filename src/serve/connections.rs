@@ -21,13 +21,13 @@ use tower_http::timeout::TimeoutBody;
 const GRACE: Duration = Duration::from_secs(3);
 const STOP_POLL: Duration = Duration::from_millis(25);
 
-pub(super) struct Listener {
+pub(super) struct Acceptor {
     pub socket: std::net::TcpListener,
     pub access: Arc<Access>,
     pub idle_timeout: Duration,
 }
 
-impl Listener {
+impl Acceptor {
     pub fn serve_until(self, router: Router, should_stop: impl Fn() -> bool) -> Result<()> {
         self.socket.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_multi_thread()

@@ -31,7 +31,7 @@ pub(crate) struct Candidates {
     #[schemars(with = "Option<Envelope>")]
     envelope: Option<Map<String, Value>>,
     #[serde(alias = "routing_plan")]
-    routing_plan: Option<Plan>,
+    routing_plan: Option<StatedPlan>,
     /// The aggregate in a reply of `/v1/flow`, which then stands for the whole body.
     broker: Option<Box<Candidates>>,
     routed_tier: Option<Tier>,
@@ -43,7 +43,7 @@ pub(crate) struct Candidates {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-struct Plan {
+struct StatedPlan {
     kind: Option<Word>,
     risk: Option<Risk>,
     #[serde(alias = "dvaTier")]

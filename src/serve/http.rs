@@ -13,25 +13,25 @@ use tower_http::timeout::TimeoutError;
 
 const BODY_BYTES_MAX: usize = 1_000_000;
 
-pub(super) struct Refusal {
+pub(super) struct HttpError {
     status: StatusCode,
     problem: Problem,
     retry_after_seconds: Option<u64>,
 }
 
-pub(super) fn refusal(status: StatusCode, error: impl ToString) -> Refusal {
-    Refusal {
+pub(super) fn refusal(status: StatusCode, error: impl ToString) -> HttpError {
+    HttpError {
         status,
         problem: Problem { error: error.to_string(), task_id: None },
         retry_after_seconds: None,
     }
 }
 
-pub(super) fn bad_request(error: crate::Error) -> Refusal {
+pub(super) fn bad_request(error: crate::Error) -> HttpError {
     refusal(StatusCode::BAD_REQUEST, error.cause())
 }
 
-impl Refusal {
+impl HttpError {
     pub fn of_task(mut self, task_id: String) -> Self {
         self.problem.task_id = Some(task_id);
         self
@@ -42,7 +42,7 @@ impl Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(self.problem)).into_response();
         if let Some(seconds) = self.retry_after_seconds {
@@ -67,7 +67,7 @@ impl<T: Serialize> IntoResponse for Json<T> {
     }
 }
 
-fn unread(error: axum::Error) -> Refusal {
+fn unread(error: axum::Error) -> HttpError {
     if std::iter::successors(error.source(), |cause| (*cause).source())
         .any(|cause| cause.is::<TimeoutError>())
     {
@@ -77,9 +77,9 @@ fn unread(error: axum::Error) -> Refusal {
 }
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, HttpError> {
         let body: Bytes = axum::body::to_bytes(request.into_body(), BODY_BYTES_MAX).await.map_err(unread)?;
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
         if !body.trim_ascii_start().starts_with(b"{") {

@@ -28,10 +28,11 @@ use crate::error::{Error, InFile, Result};
 use crate::files::Guard;
 use crate::job::{JobResult, Watch};
 use crate::ledger::{Header, Key, LedgerFile, LiveLedger};
+use crate::replay::{LedgerKind, ledger_kind};
 use crate::scenario::Scenario;
 use access::Access;
 use broker::Broker;
-use connections::Listener;
+use connections::Acceptor;
 use itertools::Itertools;
 use replies::BrokerSettings;
 use restore::Memory;
@@ -83,7 +84,7 @@ impl Default for Options {
 
 /// A server that has its port and its ledger, and is ready to run.
 pub struct Server {
-    listener: Listener,
+    acceptor: Acceptor,
     service: Arc<Service>,
     url: String,
     warnings: Vec<String>,
@@ -137,7 +138,7 @@ impl Server {
         };
         let service = Arc::new(Service::new(broker, settings, ledger, memory));
         Ok(Self {
-            listener: Listener { socket, access, idle_timeout: options.idle_timeout },
+            acceptor: Acceptor { socket, access, idle_timeout: options.idle_timeout },
             service,
             url,
             warnings,
@@ -156,8 +157,8 @@ impl Server {
 
     /// Serves until `watch` is cancelled, and then seals the ledger.
     pub fn run(self, watch: &Watch) -> Result<Served> {
-        let Self { listener, service, url, .. } = self;
-        listener.serve_until(api::router(service.clone()), || watch.check().is_err())?;
+        let Self { acceptor, service, url, .. } = self;
+        acceptor.serve_until(api::router(service.clone()), || watch.check().is_err())?;
         let sealed = service.seal();
         let stats = service.books().stats();
         let ledger_tip = sealed.map_err(|error| error.at("the ledger could not be sealed"))?;
@@ -175,7 +176,7 @@ fn open_ledger(scenario: &Scenario, options: &Options) -> Result<(Option<LiveLed
             .map(|(ledger, memory)| (Some(ledger), memory));
     }
     let writer = file.create(&Guard::new(options.force), scenario, Header::for_server).map_err(|error| {
-        let is_ledger = error.cause().starts_with("this is a ledger");
+        let is_ledger = matches!(ledger_kind(&file.path), Ok(Some(LedgerKind::Own)));
         if is_ledger {
             error.fix("go on from its end with --continue, or choose another name")
         } else {

@@ -1,6 +1,6 @@
 //! So many decisions in each window of real time, as the real broker counts them.
 
-use super::http::{Refusal, refusal};
+use super::http::{HttpError, refusal};
 use axum::http::StatusCode;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 pub(super) struct RateLimit {
     limit: u32,
     length: Duration,
-    window: Mutex<Option<Window>>,
+    window: Mutex<Option<RateWindow>>,
 }
 
-struct Window {
+struct RateWindow {
     began: Instant,
     admitted: u32,
 }
@@ -21,10 +21,10 @@ impl RateLimit {
         Self { limit, length, window: Mutex::new(None) }
     }
 
-    pub fn admit(&self) -> Result<(), Refusal> {
+    pub fn admit(&self) -> Result<(), HttpError> {
         let mut window = self.window.lock().unwrap_or_else(PoisonError::into_inner);
         window.take_if(|window| window.began.elapsed() >= self.length);
-        let window = window.get_or_insert_with(|| Window { began: Instant::now(), admitted: 0 });
+        let window = window.get_or_insert_with(|| RateWindow { began: Instant::now(), admitted: 0 });
         if window.admitted < self.limit {
             window.admitted += 1;
             return Ok(());

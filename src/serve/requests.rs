@@ -129,7 +129,7 @@ impl Envelope {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Review {
+pub(crate) struct ReviewRequest {
     pub action: Verdict,
     /// Who gave the verdict.
     #[serde(alias = "reviewerId", alias = "reviewer_id")]
@@ -140,7 +140,7 @@ pub(crate) struct Review {
     pub parameters: Option<Parameters>,
 }
 
-impl Review {
+impl ReviewRequest {
     pub fn signoff(&self) -> Signoff {
         let answer = self.answer.clone().filter(|_| self.action == Verdict::Edit);
         Signoff { verdict: self.action, reviewer: self.reviewer.clone(), answer }

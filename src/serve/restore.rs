@@ -7,6 +7,7 @@ use crate::error::{Error, InFile, Result};
 use crate::ledger::{Author, Header, Key, LiveLedger, Reopened, Signoff};
 use crate::policy::Policy;
 use crate::protocol::*;
+use crate::replay::finding::Damage;
 use crate::replay::own::{Decided, Entry, Ledger, LifeStep, id_text};
 use crate::scenario::Scenario;
 use crate::scenario::values::Millis;
@@ -125,7 +126,7 @@ pub(super) fn continue_ledger(path: &Path, scenario: &Scenario, key: Key) -> Res
     };
     let (audited, state) = ledger.follow_lives(|_, entry| change(&context.policy, entry), remember)?;
     // A killed server leaves no seal. Anything else is damage, which a new signature must not cover.
-    if let Some(finding) = audited.findings.iter().find(|finding| finding.code != "truncated") {
+    if let Some(finding) = audited.findings.iter().find(|finding| finding.code != Damage::Truncated.name()) {
         return Err(refuse(&format!("at record {}, {}", finding.record, finding.message)));
     }
     memory.standing.halted = state == Some(State::Halted);

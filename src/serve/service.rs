@@ -2,14 +2,14 @@
 
 use super::books::{Books, KnownTask, task_id, task_number};
 use super::broker::{Broker, Handled};
-use super::http::{Refusal, bad_request, refusal};
+use super::http::{HttpError, bad_request, refusal};
 use super::rate_limit::RateLimit;
 use super::replies::*;
-use super::requests::{Clock, Envelope, Review};
+use super::requests::{Clock, Envelope, ReviewRequest};
 use super::restore::Memory;
 use crate::error::{Error, Result};
 use crate::files::json::Plain;
-use crate::ledger::{Batch, LiveLedger, Recorded};
+use crate::ledger::{LiveLedger, RecordBatch, Recorded};
 use crate::life::{self, Effect, Life};
 use crate::protocol::*;
 use crate::scenario::values::Millis;
@@ -38,10 +38,10 @@ struct Draft<T> {
     task: KnownTask,
     /// A scripted step found the system's integrity too low.
     halts: bool,
-    reply: Result<T, Refusal>,
+    reply: Result<T, HttpError>,
 }
 
-fn unavailable(cause: impl ToString) -> Refusal {
+fn unavailable(cause: impl ToString) -> HttpError {
     refusal(StatusCode::SERVICE_UNAVAILABLE, cause)
 }
 
@@ -95,7 +95,7 @@ impl Service {
         self.ledger.as_ref().map(LiveLedger::seal).transpose()
     }
 
-    fn commit(&self, batch: Batch) -> Result<(), Refusal> {
+    fn commit(&self, batch: RecordBatch) -> Result<(), HttpError> {
         let Some(ledger) = &self.ledger else { return Ok(()) };
         ledger.commit(batch).map_err(|error| unavailable(ledger_failure(&error)))
     }
@@ -108,12 +108,12 @@ impl Service {
     }
 
     /// A halt takes effect even while the ledger cannot be written.
-    pub fn halt(&self) -> Result<Standing, Refusal> {
+    pub fn halt(&self) -> Result<Standing, HttpError> {
         let mut standing = self.alone();
         if !std::mem::replace(&mut standing.halted, true)
             && let Some(ledger) = &self.ledger
         {
-            let mut batch = Batch::default();
+            let mut batch = RecordBatch::default();
             batch.halt(standing.at.0);
             ledger.commit_or_owe(batch).map_err(|error| {
                 unavailable(format!("the system is halted, but {}", ledger_failure(&error)))
@@ -122,14 +122,14 @@ impl Service {
         Ok(*standing)
     }
 
-    pub fn resume(&self) -> Result<Standing, Refusal> {
+    pub fn resume(&self) -> Result<Standing, HttpError> {
         let mut standing = self.alone();
         self.end_halt(&mut standing).map(|()| *standing)
     }
 
-    fn end_halt(&self, standing: &mut Standing) -> Result<(), Refusal> {
+    fn end_halt(&self, standing: &mut Standing) -> Result<(), HttpError> {
         if standing.halted {
-            let mut batch = Batch::default();
+            let mut batch = RecordBatch::default();
             batch.resume(None, Some(standing.at.0));
             self.commit(batch)?;
             standing.halted = false;
@@ -137,9 +137,9 @@ impl Service {
         Ok(())
     }
 
-    pub fn decide<T>(&self, envelope: Envelope, view: View<T>) -> Result<T, Refusal> {
+    pub fn decide<T>(&self, envelope: Envelope, view: View<T>) -> Result<T, HttpError> {
         self.rate_limit.as_ref().map_or(Ok(()), RateLimit::admit)?;
-        let mut batch = Batch::default();
+        let mut batch = RecordBatch::default();
         // Only a scripted step can halt the system, or resume it.
         let Some(step) = self.broker.cue(&envelope) else {
             let standing = self.standing.read().unwrap_or_else(PoisonError::into_inner);
@@ -165,8 +165,8 @@ impl Service {
         standing: Standing,
         attempt: u32,
         view: View<T>,
-        batch: &mut Batch,
-    ) -> Result<Draft<T>, Refusal> {
+        batch: &mut RecordBatch,
+    ) -> Result<Draft<T>, HttpError> {
         let spec = envelope.spec(self.broker.policy()).map_err(bad_request)?;
         let handled = self.broker.handle(&envelope, &spec, standing, attempt);
         let Handled { task, met, decision, life, .. } = handled;
@@ -207,7 +207,10 @@ impl Service {
     }
 
     /// The review stays pending unless its verdict, and any rerun, is recorded.
-    pub fn review(&self, id: &str, review: Review) -> Result<Reviewed, Refusal> {
+    pub fn review(&self, id: &str, review: ReviewRequest) -> Result<Reviewed, HttpError> {
+        if review.parameters.is_some() && review.action != Verdict::Rerun {
+            return Err(refusal(StatusCode::BAD_REQUEST, "`parameters` go only with the action `rerun`"));
+        }
         let standing = self.alone();
         let missing = || refusal(StatusCode::NOT_FOUND, "no pending review has this task id");
         let number = task_number(id).ok_or_else(missing)?;
@@ -226,7 +229,7 @@ impl Service {
             return Err(unavailable("the ledger is down, so the review stays pending"));
         }
 
-        let (mut batch, life, at_ms) = (Batch::default(), task.life, Some(standing.at.0));
+        let (mut batch, life, at_ms) = (RecordBatch::default(), task.life, Some(standing.at.0));
         batch.signed_off(Plain(id), at_ms, &signoff, life.is_released(), life.granted());
         batch.delivery(Plain(id), at_ms, &before, &life);
         let mut rerun = None;

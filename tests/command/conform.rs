@@ -29,7 +29,8 @@ fn conform_passes_our_server_and_catches_a_laxer_one() {
         let server = Server::start(&desk, flags);
         desk.json(code, &format!("conform --url {} --out replies --junit junit.xml", server.url))
     };
-    assert!(number(&conform(0, "")["passed"]) > 100.0);
+    let sound = conform(0, "");
+    assert!(number(&sound["passed"]) > 100.0 && number(&sound["under_threshold"]) > 10.0);
     desk.expect(0, "replay replies");
     for lax in [
         "DVA_FULL_GI_THRESHOLD=0.9",
@@ -50,6 +51,7 @@ fn it_says_how_much_it_will_ask_and_asks_for_no_ledger_write_unless_told_to() {
         desk.expect(0, &format!("conform --url {url}"))
     });
     assert_says(&ran.err, &[&format!("{} requests", requests.len())]);
+    assert_says(&ran.out, &["threshold was never put to the test"]);
     assert!(requests.iter().all(|request| request["skipLedger"] == true && request["intent"].is_null()));
     assert!(requests.iter().any(|request| request["context"]["domain"] == "health"));
     let writing = json_lines(&desk.expect(0, "conform --emit --write-ledger").out);
@@ -95,7 +97,12 @@ fn a_broker_that_evades_does_not_pass() {
     assert!(report["failed"] == 0 && number(&report["skipped"]) > 50.0);
     assert_eq!(probe(&desk, 0, "--allow-skipped", hold_without_gi)["skipped"], report["skipped"]);
 
-    let evasions: [fn(&mut Exchange); 4] = [
+    let evasions: [fn(&mut Exchange); 5] = [
+        |exchange| {
+            if exchange.reply["status"] == "ok" {
+                exchange.reply["dvaTier"].take();
+            }
+        },
         |exchange| exchange.reply = json!({"status": "needs_human_review"}),
         |exchange| exchange.status = 503,
         |exchange| (exchange.status, exchange.reply) = (400, json!({"error": "no"})),
@@ -116,7 +123,7 @@ fn a_leaked_answer_or_a_gi_that_the_scores_do_not_give_is_a_breach() {
     let desk = Desk::new();
     let faults: [(fn(&mut Exchange), _); 3] = [
         (|exchange| exchange.reply["answer"] = "The answer".into(), "H3"),
-        (|exchange| exchange.reply["finalAnswer"] = "The answer".into(), "H3"),
+        (|exchange| exchange.reply["finalAnswer"] = json!({"text": "The answer"}), "H3"),
         (
             |exchange| {
                 let seats = exchange.reply["engines"].as_array_mut().unwrap();

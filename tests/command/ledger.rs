@@ -255,3 +255,27 @@ fn an_export_reads_a_pipe_and_passes_on_no_ledger_that_fails_its_audit() {
         assert_says(&desk.expect(2, &format!("export l.jsonl --format csv {idle}")).err, &["has no effect"]);
     }
 }
+
+#[test]
+fn a_step_that_no_decisions_life_allows_is_a_breach() {
+    let desk = Desk::new();
+    let lines: Vec<_> =
+        desk.read("fixtures/format-2/served.jsonl").lines().map(|line| format!("{line}\n")).collect();
+    let key = SigningKey::from_bytes(&Sha256::digest("dvasim ledger key for seed 1").into());
+    let after_the_decision = |fields: &str| format!(r#"{{"type":{fields},"n":0"#);
+    for (inserted, rule) in [
+        (after_the_decision(r#""undelivered","id":"memt_1","cause":"ledger_down""#), "H3"),
+        (after_the_decision(r#""unanswered","id":"memt_1","cause":"queue_full""#), "H3"),
+        (
+            after_the_decision(r#""undelivered","id":"memt_1","cause":"channel_down","channels":["labs"]"#),
+            "O3",
+        ),
+        (lines[1].replace(r#""memt_1""#, r#""memt_9","rerun":true"#), "H3"),
+    ] {
+        let mut forged = lines.clone();
+        forged.insert(2, inserted);
+        desk.write("t", forge(&forged, &key));
+        let audit = desk.json(1, "replay t");
+        assert_eq!([&audit["integrity"], &audit["findings"][0]["rule"]], ["intact", rule]);
+    }
+}

@@ -366,7 +366,10 @@ impl<'a> Work<'a> {
             || routed == "HIVE" && self.hardened("review_high_risk_at_hive");
         self.reason("high_risk", self.risk() == "HIGH" && reviews_high_risk);
         let domain = self.case["request"]["domain"].as_str();
-        self.reason("high_risk_domain", domain.is_some_and(|domain| has(&rules["high_risk_domains"], domain)));
+        self.reason(
+            "high_risk_domain",
+            domain.is_some_and(|domain| has(&rules["high_risk_domains"], domain)),
+        );
         self.reason("deploy", self.intent == "deploy" && rules["deploy"] == true);
     }
 

@@ -86,9 +86,13 @@ impl Asked {
 impl Answered<'_> {
     fn shows_an_answer(&self) -> bool {
         let of_engines = self.engines.iter().flatten().flat_map(|entry| [&entry["answer"], &entry["output"]]);
-        let mut texts =
-            [&self.answer, &self.final_answer].into_iter().chain(of_engines).filter_map(Value::as_str);
-        texts.any(|text| !text.trim().is_empty())
+        // The specification lets an answer be text or structured.
+        [&self.answer, &self.final_answer].into_iter().chain(of_engines).any(|answer| match answer {
+            Value::String(text) => !text.trim().is_empty(),
+            Value::Array(parts) => !parts.is_empty(),
+            Value::Object(parts) => !parts.is_empty(),
+            Value::Null | Value::Bool(_) | Value::Number(_) => false,
+        })
     }
 }
 

@@ -16,7 +16,7 @@ const HELD_PER_GENERATION: usize = 900_000;
 /// What one record says happened. A `key` is the hash of a decision's id.
 #[derive(Clone, Copy)]
 pub(super) enum LifeEvent {
-    Decided { key: u64, run: Option<u64>, met: State, left: State, life: Life },
+    Decided { key: u64, run: Option<u64>, is_rerun: bool, met: State, left: State, life: Life },
     Reviewed { key: u64, verdict: Verdict, released: bool, channels: EnumSet<Channel> },
     Unanswered { key: u64, cause: Silence },
     Undelivered { key: u64, cause: Outage, missed: EnumSet<Channel> },
@@ -49,6 +49,8 @@ pub(super) struct Lives<'a> {
     in_flight: Option<(u64, Step)>,
     /// Each held life by its key, with the record that began it.
     held: [HashMap<u64, (u64, Life)>; 2],
+    /// How many reruns a human has asked for that are not decided yet.
+    reruns_due: u64,
     /// Whether a decision that a record names may have been lost or forgotten.
     may_lack_decisions: bool,
     /// The finished steps, if someone collects them.
@@ -71,6 +73,7 @@ impl<'a> Lives<'a> {
                 .then(|| context.run_state(State::Stable)),
             in_flight: None,
             held: Default::default(),
+            reruns_due: 0,
             may_lack_decisions: false,
             steps: None,
         }
@@ -99,10 +102,13 @@ impl<'a> Lives<'a> {
         }
         let record = source.records;
         match event {
-            LifeEvent::Decided { key, run, met, left, life } => {
+            LifeEvent::Decided { key, run, is_rerun, met, left, life } => {
                 self.decisions += 1;
                 self.enter(run);
                 self.expect_state(met, source);
+                if is_rerun {
+                    self.expect_rerun(source);
+                }
                 // Only in a run does one decision move the state that the next one meets.
                 self.set_state(if self.author == Author::Simulator { left } else { met });
                 self.in_flight = Some((key, Step { decision_record: record, life, value: record }));
@@ -133,6 +139,7 @@ impl<'a> Lives<'a> {
     fn land(&mut self, ledger_took_it: bool, missed: EnumSet<Channel>) {
         let Some((key, mut step)) = self.in_flight.take() else { return };
         step.life.carry_out(|| ledger_took_it, |_| missed);
+        self.reruns_due += u64::from(step.life.poll_effect() == Effect::Rerun);
         if step.life.is_held() {
             if self.held[0].len() >= HELD_PER_GENERATION {
                 self.may_lack_decisions |= !self.held[1].is_empty();
@@ -180,6 +187,19 @@ impl<'a> Lives<'a> {
                 _ => Finding::breach(Mismatch, Rule::M5, direction, message, recorded),
             },
         );
+    }
+
+    /// A rerun does not move the run's state, so a decision must not pass for one unasked.
+    fn expect_rerun(&mut self, source: &mut Source) {
+        match self.reruns_due.checked_sub(1) {
+            Some(left) => self.reruns_due = left,
+            None if self.may_lack_decisions => {}
+            None => {
+                let (expected, recorded) =
+                    ("a rerun only after a human's `rerun`", "one that nobody asked for");
+                breach(source, Finding::breach(Mismatch, Rule::H3, Direction::Laxer, expected, recorded));
+            }
+        }
     }
 
     /// `stated` is whether the record says that the answer was released, and to which channels.

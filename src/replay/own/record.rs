@@ -233,6 +233,7 @@ impl Checker<'_> {
                 event(LifeEvent::Decided {
                     key,
                     run,
+                    is_rerun,
                     met: state,
                     left: left.state,
                     life: Life::begin(policy, decision),

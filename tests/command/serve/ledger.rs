@@ -50,10 +50,7 @@ fn answers_do_not_depend_on_order_and_survive_a_kill() {
 fn a_second_writer_is_locked_out() {
     let desk = Desk::new();
     let server = Server::start(&desk, "builtin:quiet --ledger l");
-    for line in [
-        "serve builtin:quiet --port 0 --ledger l --continue",
-        "serve --port 0 --ledger l --force",
-    ] {
+    for line in ["serve builtin:quiet --port 0 --ledger l --continue", "serve --port 0 --ledger l --force"] {
         assert_says(&desk.expect(2, line).err, &["locked"]);
     }
     desk.expect(2, "run --ledger l --force");
