@@ -4,7 +4,7 @@ use super::lives::{LifeStep, Step};
 use super::{Entry, Ledger};
 use crate::error::{Error, Result};
 use crate::protocol::State;
-use crate::replay::intake::{Content, FoundFile, Intake, recognise};
+use crate::replay::intake::{FileContent, FoundFile, Intake, recognise};
 use crate::replay::source::Source;
 use std::collections::VecDeque;
 use std::path::Path;
@@ -21,7 +21,7 @@ impl Ledger {
             [.., FoundFile { fault: Some(fault), .. }] => {
                 refuse(fault, "see what is wrong with `dvasim replay`")
             }
-            [file] if matches!(recognise(file)?, Content::OwnLedger) => {
+            [file] if matches!(recognise(file)?, FileContent::OwnLedger) => {
                 Ok((Self::of(FoundFile { known_sha256: Some(String::new()), ..file.clone() })?, intake))
             }
             _ => {
