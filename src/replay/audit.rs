@@ -81,17 +81,24 @@ impl Audit {
 
     /// The worst of the sources' integrity.
     pub fn integrity(&self) -> Intactness {
-        self.sources.iter().map(|source| source.integrity).max().unwrap_or(Intactness::Unverifiable)
+        self.sources
+            .iter()
+            .map(|source| source.integrity)
+            .max_by_key(|each| each.gravity())
+            .unwrap_or(Intactness::Unverifiable)
     }
 
     /// The worst of the sources' conformance.
     pub fn conformance(&self) -> Conformance {
-        self.ledgers().map(|source| source.conformance).max().unwrap_or(Conformance::Unverifiable)
+        self.ledgers()
+            .map(|source| source.conformance)
+            .max_by_key(|each| each.gravity())
+            .unwrap_or(Conformance::Unverifiable)
     }
 
     /// The least that is known of any source's signer.
     pub fn signer(&self) -> Signer {
-        self.ledgers().map(|source| source.signer).max().unwrap_or(Signer::None)
+        self.ledgers().map(|source| source.signer).max_by_key(|each| each.gravity()).unwrap_or(Signer::None)
     }
 
     /// Every finding, file by file. Past 100,000 of one kind in one file, they are only counted.

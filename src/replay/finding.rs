@@ -13,10 +13,23 @@ names! {
 }
 
 names! {
-    /// Whether records are as they were written, best first.
+    /// Whether records are as they were written.
     pub Intactness "integrity" {
         Intact = "intact", Partial = "partial", RecordsOnly = "records_only", Unverifiable = "unverifiable",
         Broken = "broken",
+    }
+}
+
+impl Intactness {
+    /// Over several files, the gravest stands.
+    pub(crate) fn gravity(self) -> u8 {
+        match self {
+            Self::Intact => 0,
+            Self::Partial => 1,
+            Self::RecordsOnly => 2,
+            Self::Unverifiable => 3,
+            Self::Broken => 4,
+        }
     }
 }
 

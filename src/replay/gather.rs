@@ -1,10 +1,11 @@
 //! Takes each file in turn to the reader for its content, and gathers what they find.
 
 use super::decoder::Decoder;
-use super::exports::{ChainFile, Exports, Manifest};
+use super::exports::{ChainFile, Manifest};
 use super::finding::{Damage, Finding, Intactness};
 use super::foreign::{self, FileTotals, RecordChecker, Stretch};
 use super::formats::day_ledger;
+use super::gathered::Gathered;
 use super::intake::{FileContent, FoundFile, HashedFile, recognise};
 use super::map::{self, LogMap, builtin};
 use super::own::{Ledger, OwnLedgers};
@@ -19,7 +20,6 @@ use crate::table::{self, Input};
 
 /// Files up to this size are read side by side, each on one thread. A larger one gets all the threads.
 const SMALL_BYTES_MAX: u64 = 2 << 20;
-const NEEDS_A_MAP: &str = "it holds decisions, under field names that need a map";
 
 pub(super) struct AuditGatherer<'a> {
     pub terms: &'a AuditTerms,
@@ -28,17 +28,6 @@ pub(super) struct AuditGatherer<'a> {
     pub own: OwnLedgers<'a>,
     pub survey: Survey,
     pub found: Gathered,
-}
-
-#[derive(Default)]
-pub(super) struct Gathered {
-    pub sources: Vec<Source>,
-    pub skipped: Vec<Skipped>,
-    pub exports: Exports,
-    /// Each with its index among the sources.
-    pub ledgers: Vec<(usize, Ledger)>,
-    pub manifests: Vec<Manifest>,
-    pub chain_infos: Vec<FoundFile>,
 }
 
 /// What a worker has made of a file.
@@ -76,13 +65,12 @@ impl AuditGatherer<'_> {
         if let Some(map) = self.map.filter(|_| may_be_a_log(file, &content)) {
             match self.add_log(file, map) {
                 Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
-                Err(error)
-                    if file.is_named && !matches!(content, FileContent::Records(..) | FileContent::Table) =>
-                {
-                    return Err(error);
+                Err(_) if matches!(content, FileContent::Records(decoder, _) if !decoder.is_of_readings()) => {
                 }
-                Err(error) if matches!(content, FileContent::Table | FileContent::DecisionLog) => {
-                    return self.add_table(file, content, Some(error));
+                // A file that has the map's column of decisions was meant to be read, whatever else it looks like.
+                Err(error) if map.is_meant_for(&table_input(file)?) => return Err(error.in_file(&file.name)),
+                Err(error) if file.is_named && !matches!(content, FileContent::Records(..)) => {
+                    return Err(error);
                 }
                 Err(_) => {}
                 added => return added,
@@ -114,7 +102,7 @@ impl AuditGatherer<'_> {
             FileContent::Unreadable(why) => self.add_unread(file, &why, Intactness::Unverifiable)?,
             FileContent::Other(why) if !file.is_named => self.skip(file, why),
             FileContent::Table | FileContent::DecisionLog | FileContent::Other(_) => {
-                self.add_table(file, content, None)?
+                self.add_table(file, content)?
             }
         }
         Ok(())
@@ -169,8 +157,8 @@ impl AuditGatherer<'_> {
         self.add_stretches(file, checker.decoder, stretches, HashedFile::open(file)?.sha256()?)
     }
 
-    /// A file that is no ledger, and may be a log. `misfit` is why the user's map does not fit it.
-    fn add_table(&mut self, file: &FoundFile, content: FileContent, misfit: Option<Error>) -> Result<()> {
+    /// A file that is no ledger, and may be a log.
+    fn add_table(&mut self, file: &FoundFile, content: FileContent) -> Result<()> {
         if !file.is_named && written::report_of(&file.path).is_some() {
             self.skip(file, "it is part of a report that dvasim wrote");
             return Ok(());
@@ -187,14 +175,12 @@ impl AuditGatherer<'_> {
             return self.add_log(file, &map);
         }
         if file.is_named {
-            return Err(match (misfit, map::starter_map(&sample, matches!(content, FileContent::Table), &self.terms.policy), content) {
-                (Some(misfit), ..) => misfit,
-                (None, Some(starter), _) => Error::new("this log is in no format that dvasim knows, so it needs a map of its fields")
-                    .fix("save the starter map as map.toml, check its guesses, and run again with --map map.toml")
-                    .with_draft(starter)
-                    .in_file(&file.name),
-                (None, None, FileContent::Other(why)) => refusal(why),
-                (None, None, _) => refusal(NEEDS_A_MAP),
+            let starter =
+                map::starter_map(&sample, matches!(content, FileContent::Table), &self.terms.policy);
+            return Err(match (starter, content) {
+                (Some(starter), _) => needs_a_map(starter).in_file(&file.name),
+                (None, FileContent::Other(why)) => refusal(why),
+                (None, _) => refusal("it is a table with no decisions"),
             });
         }
         let has_hashes = names
@@ -207,10 +193,9 @@ impl AuditGatherer<'_> {
                 Intactness::Unverifiable,
             )
         } else if matches!(content, FileContent::DecisionLog) || map::is_decision_log(&sample.columns) {
-            let why = misfit.map_or(format!("{NEEDS_A_MAP}: replay it alone for a starter map"), |misfit| {
-                format!("it holds decisions, and the map does not fit it: {}", misfit.cause())
-            });
-            self.add_unread(file, &why, Intactness::Unverifiable)
+            let why =
+                "it holds decisions, under field names that need a map: replay it alone for a starter map";
+            self.add_unread(file, why, Intactness::Unverifiable)
         } else {
             self.skip(file, "it is a table with no decisions");
             Ok(())
@@ -288,6 +273,12 @@ fn may_be_a_log(file: &FoundFile, content: &FileContent) -> bool {
         | FileContent::ChainInfo
         | FileContent::Empty => false,
     }
+}
+
+fn needs_a_map(starter: String) -> Error {
+    Error::new("this log is in no format that dvasim knows, so it needs a map of its fields")
+        .fix("save the starter map as map.toml, check its guesses, and run again with --map map.toml")
+        .with_draft(starter)
 }
 
 fn table_input(file: &FoundFile) -> Result<Input> {

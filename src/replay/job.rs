@@ -1,25 +1,25 @@
 //! The job: reads its options, audits every file, and then makes the checks that span files.
 
-use super::audit::{Audit, Narrowing, ShownRecord};
-use super::exports::{Tip, check_info};
-use super::finding::{Damage, Finding, codes};
-use super::gather::{AuditGatherer, Gathered};
+use super::audit::{Audit, Narrowing};
+use super::exports::Tip;
+use super::finding::codes;
+use super::gather::AuditGatherer;
+use super::gathered::Gathered;
 use super::intake::Intake;
 use super::map::{self, LogMap};
 use super::own::{self, OwnLedgers};
-use super::source::{SharedHistory, Skipped, UNREAD};
+use super::source::UNREAD;
 use super::survey::Survey;
 use super::survey::history::ReadingHistory;
 use super::survey::sample::ApprovalSampler;
 use super::terms::AuditTerms;
-use super::times::Period;
+use super::times::{Period, Span, timestamp};
 use crate::error::{Error, InFile, Result};
 use crate::files;
 use crate::job::Watch;
 use crate::ledger::read_public_key;
 use crate::scenario::{Overlay, Scenario};
 use itertools::Itertools;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 /// What an audit is asked to do. The default audits everything, under the documented protocol.
@@ -168,6 +168,16 @@ fn refuse_idle_options(
     let all_read = found.sources.iter().all(|source| source.format != UNREAD)
         && found.ledgers.iter().all(|(_, ledger)| ledger.context.is_ok());
     let has_decisions = found.sources.iter().any(|source| source.decisions.is_some());
+    let is_clean = found.sources.iter().all(|source| source.findings.is_empty());
+    if has_decisions && is_clean && survey.outside_period > 0 && survey.outcomes().is_empty() {
+        let dates = Span::over(found.sources.iter().filter_map(|source| source.dates));
+        let fix = dates.map_or("a dvasim ledger's simulated clock starts on 2026-01-01".into(), |dates| {
+            format!("the records run from {} to {}", timestamp(dates.first_ms), timestamp(dates.last_ms))
+        });
+        return Err(
+            Error::new("no decision lies between --since and --until, so no rule would be checked").fix(fix)
+        );
+    }
     let idle = [
         (
             options.fail_if_changed && !has_policy,
@@ -203,69 +213,5 @@ fn refuse_idle_options(
             Err(Error::new(format!("{option} has no effect, because {because}")).fix("leave it out"))
         }
         None => Ok(()),
-    }
-}
-
-impl Gathered {
-    pub(super) fn check_across_files(&mut self) -> Result<Vec<SharedHistory>> {
-        let mut comparisons = self.exports.check(&self.manifests, &mut self.sources);
-        comparisons.extend(own::compare(&self.ledgers, &mut self.sources)?);
-        for manifest in std::mem::take(&mut self.manifests) {
-            self.sources.push(manifest.check(&self.exports, &self.sources));
-        }
-        for file in &self.chain_infos {
-            match check_info(file, &self.exports, &self.sources)? {
-                Some(source) => self.sources.push(source),
-                None => self.skipped.push(Skipped {
-                    file: file.label(),
-                    why: "it describes a Civic Ledger, and no export of one was given",
-                }),
-            }
-        }
-        Ok(comparisons.into_iter().unique().collect())
-    }
-
-    fn has_witness(&self, path: &Path) -> bool {
-        let is_it = |file: &str| same_file::is_same_file(file, path).unwrap_or(false);
-        self.sources.iter().any(|source| source.records == 0 && is_it(&source.file))
-    }
-
-    fn report_missing_tip(&mut self, tip: &[u8; 32]) -> Result<()> {
-        let last = self.sources.iter_mut().rfind(|source| source.tip.is_some() && !source.is_continued);
-        let last = last.ok_or_else(|| Error::new("--tip needs a ledger that has a chain"))?;
-        let message =
-            format!("a cut tail or a rewrite: no record has the tip's hash {}", const_hex::encode(tip));
-        last.report(Finding::damage(Damage::Truncated, message).at(last.records, None));
-        Ok(())
-    }
-
-    fn finish(&mut self, first_path: &Path) -> Result<()> {
-        let parts: HashSet<_> = self.sources.iter().flat_map(|source| source.parts.keys()).collect();
-        self.skipped.retain(|skipped| !parts.contains(&skipped.file));
-        if self.sources.iter().all(|source| source.records == 0 && source.findings.is_empty()) {
-            let why = match (self.sources.first(), self.skipped.first()) {
-                (Some(source), _) => format!("{} has no records", source.file),
-                (None, Some(skipped)) => format!("of {}, {}", skipped.file, skipped.why),
-                (None, None) => "there are no files".into(),
-            };
-            return Err(Error::new(format!("no ledger was found: {why}")).in_file(first_path));
-        }
-        self.sources.iter_mut().for_each(|source| source.findings.sort_by_key(|finding| finding.record));
-        Ok(())
-    }
-
-    fn show(
-        &self,
-        record: u64,
-        mut decision: Option<own::ShownDecision>,
-        explains: bool,
-    ) -> Result<ShownRecord> {
-        let [source] = &self.sources[..] else { return Err(Error::new("--record needs exactly one file")) };
-        if !(1..=source.records).contains(&record) {
-            return Err(Error::new(format!("there is no record {record}: it has {}", source.records))
-                .in_file(&source.file));
-        }
-        decision.iter_mut().filter(|_| !explains).for_each(|shown| shown.notes.clear());
-        Ok(ShownRecord { record, decision })
     }
 }

@@ -14,6 +14,7 @@ pub(crate) mod finding;
 mod foreign;
 pub(crate) mod formats;
 mod gather;
+mod gathered;
 mod intake;
 mod job;
 mod link;

@@ -16,13 +16,33 @@ const LISTED_PER_KIND_MAX: u64 = 100_000;
 pub(crate) const UNREAD: &str = "unknown";
 
 names! {
-    /// Whether decisions follow the rules, best first.
+    /// Whether decisions follow the rules.
     pub Conformance "conformance" { Conforms = "conforms", Unverifiable = "unverifiable", Breached = "breached" }
 }
 
 names! {
-    /// What is known of who wrote a file, best first.
+    /// What is known of who wrote a file.
     pub Signer "signer" { Trusted = "trusted", Unchecked = "unchecked", None = "none" }
+}
+
+impl Conformance {
+    pub(crate) fn gravity(self) -> u8 {
+        match self {
+            Self::Conforms => 0,
+            Self::Unverifiable => 1,
+            Self::Breached => 2,
+        }
+    }
+}
+
+impl Signer {
+    pub(crate) fn gravity(self) -> u8 {
+        match self {
+            Self::Trusted => 0,
+            Self::Unchecked => 1,
+            Self::None => 2,
+        }
+    }
 }
 
 /// One file that was audited.
@@ -186,7 +206,7 @@ impl Source {
     }
 
     pub(crate) fn weaken(&mut self, integrity: Intactness) {
-        self.integrity = self.integrity.max(integrity);
+        self.integrity = std::cmp::max_by_key(self.integrity, integrity, |each| each.gravity());
     }
 
     /// Some rule was checked on some record.

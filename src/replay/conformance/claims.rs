@@ -89,6 +89,7 @@ pub(crate) enum Lack {
     Domain,
     Channels,
     Holding,
+    Reviewed,
 }
 
 impl Lack {
@@ -119,6 +120,9 @@ impl Lack {
             }
             Self::Domain => "H1, review in high-risk domains: the record has no domain",
             Self::Channels => "O2, where the answer was sent: the record lists no channels",
+            Self::Reviewed => {
+                "H2, whether a person really looked: the record is an `ok` that names a reviewer, so it was not judged as an automatic approval"
+            }
             Self::Holding => {
                 "H2, whether a held decision needed holding: only automatic approvals can be judged"
             }

@@ -11,6 +11,7 @@ mod values;
 pub(crate) use claims::{Answerers, Claims, Lack};
 
 use super::finding::Finding;
+use super::survey::LoggedOutcome;
 use crate::policy::Policy;
 use enumset::EnumSet;
 
@@ -32,7 +33,13 @@ pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
     }
     auditor.stated_values();
     if !claims.released || claims.by_human {
-        auditor.found.lacks |= if claims.is_silent { Lack::Decision } else { Lack::Holding };
+        auditor.found.lacks |= if claims.is_silent {
+            Lack::Decision
+        } else if claims.outcome == Some(LoggedOutcome::APPROVED) {
+            Lack::Reviewed
+        } else {
+            Lack::Holding
+        };
         auditor.found.in_doubt = claims.is_silent;
         return auditor.found;
     }

@@ -1,6 +1,7 @@
 //! The checks that one record needs no other for, on a stretch of consecutive records.
 
 use crate::error::Error;
+use crate::protocol::Name;
 use crate::replay::conformance::{self, Lack};
 use crate::replay::decoder::Decoder;
 use crate::replay::exports::{ChainRecords, Chained};
@@ -74,7 +75,7 @@ impl RecordChecker<'_> {
         if !is_in_period {
             record.findings.retain(|finding| finding.leaves != Intactness::Intact);
         }
-        stretch.in_doubt |= record.findings.iter().any(|finding| finding.code == "unreadable");
+        stretch.in_doubt |= record.findings.iter().any(|finding| finding.code == Damage::Unreadable.name());
         self.check_integrity(stretch, &mut record);
         if let Some(claims) = record.claims.as_ref().filter(|_| is_in_period) {
             let audited = conformance::audit(&self.terms.policy, claims);

@@ -154,7 +154,10 @@ impl Intake {
         }
         unpacked.or_else(|error| {
             let is_named = file.is_named && matches!(packing, Packing::Other(_));
-            self.add_fault(FoundFile { is_named, ..file }, format!("it could not be unpacked: {error}"))
+            self.add_fault(
+                FoundFile { is_named, ..file },
+                format!("not all of it could be unpacked: {error}"),
+            )
         })
     }
 

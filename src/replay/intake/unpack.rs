@@ -62,14 +62,20 @@ impl Packing {
                 Ok(())
             }
             Self::Tar => {
+                let mut links = Vec::new();
                 for member in tar::Archive::new(stored).entries()? {
                     let member = member?;
                     let kind = member.header().entry_type();
                     if kind.is_file() || kind.is_gnu_sparse() {
                         target.write(&member.path()?.into_owned(), member)?;
+                    } else if kind.is_symlink() {
+                        links.push(member.path()?.display().to_string());
                     }
                 }
-                Ok(())
+                // A link may lead out of the archive, so it is never made, and what it names is not audited.
+                links.first().map_or(Ok(()), |link| {
+                    Err(io::Error::other(format!("its member {link} is a link, which was not followed")))
+                })
             }
             Self::Other(name) => {
                 Err(io::Error::other(format!("dvasim does not open {name} files, so unpack it first")))

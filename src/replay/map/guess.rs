@@ -4,9 +4,11 @@ use super::LogField;
 use crate::protocol::{Intent, Kind, Listed, Name, Risk, Tier};
 use crate::replay::survey::LoggedOutcome;
 use crate::replay::times::{DateOrder, LogClock};
-use crate::table::SampleColumn;
+use crate::table::{self, SampleColumn, Scale};
 use itertools::Itertools;
 use serde_json::Value;
+
+const GI_WORDS: &[&str] = &["gi", "integrity", "score", "confidence", "conf", "probability", "quality"];
 
 /// Words that a field's column is often named with, likeliest first.
 const NAME_WORDS: [(LogField, &[&str]); 11] = [
@@ -14,7 +16,7 @@ const NAME_WORDS: [(LogField, &[&str]); 11] = [
         LogField::Decision,
         &["decision", "verdict", "outcome", "disposition", "approved", "result", "status", "action"],
     ),
-    (LogField::Gi, &["gi", "integrity", "score", "confidence", "conf", "probability", "quality"]),
+    (LogField::Gi, GI_WORDS),
     (LogField::Tier, &["tier", "lane", "level", "track"]),
     (LogField::Risk, &["risk", "severity", "stakes", "sensitivity", "priority", "impact"]),
     (LogField::Time, &["timestamp", "time", "ts", "at", "datetime", "date", "when", "created"]),
@@ -93,7 +95,8 @@ pub(super) fn our_word(field: LogField, theirs: &str) -> Option<&'static str> {
 }
 
 pub(super) fn number(text: &str) -> Option<f64> {
-    text.trim_end_matches('%').replacen(',', ".", 1).parse().ok()
+    let has_digits = text.contains(|letter: char| letter.is_ascii_digit());
+    table::parse_score(text.trim_end_matches('%'), Scale::Any).ok()?.filter(|_| has_digits)
 }
 
 /// How likely it is that the column holds the field. Zero is not at all.
@@ -200,10 +203,9 @@ pub(crate) fn is_decision_log(columns: &[SampleColumn]) -> bool {
                 .take(20)
                 .any(|value| value.len() <= 40 && tells_a_decision(&column.name, value))
     };
-    let (_, gi_words) = NAME_WORDS[1];
     let places = |column: &SampleColumn| {
-        let by_name = words(&column.name).iter().any(|word| word == "tier" || word == "risk");
-        by_name && !column.values.is_empty() || likelihood(LogField::Gi, gi_words, column) > 5
+        let by_name = words(&column.name).iter().any(|word| word == "tier");
+        by_name && !column.values.is_empty() || likelihood(LogField::Gi, GI_WORDS, column) > 5
     };
     columns.iter().any(decides) && columns.iter().any(places)
 }

@@ -59,6 +59,19 @@ impl LogMap {
         Ok(log)
     }
 
+    /// Whether a table has the column in which this map looks for the decision, or else for GI.
+    pub fn is_meant_for(&self, input: &Input) -> bool {
+        let main =
+            [LogField::Decision, LogField::Released, LogField::Gi].map(|field| &self.fields[field].columns);
+        let rows = self.rows.clone().or_else(|| table::sample(input).ok()?.rows);
+        let has = |column: &usize| {
+            [input.clone(), input.clone().with_rows(rows.clone())]
+                .iter()
+                .any(|input| table::has_column(input, &self.columns[*column].name).unwrap_or(false))
+        };
+        main.iter().find(|columns| !columns.is_empty()).is_some_and(|columns| columns.iter().any(has))
+    }
+
     fn wanted(&self) -> Vec<Wanted> {
         let wanted = |column: &super::MappedColumn| {
             if column.is_required { Wanted::required(&column.name) } else { Wanted::optional(&column.name) }

@@ -9,30 +9,15 @@ use crate::replay::conformance::{Answerers, Claims};
 use crate::replay::finding::{Damage, Direction, Finding};
 use crate::replay::record::ForeignRecord;
 use crate::replay::survey::LoggedOutcome;
+use crate::table;
 use enum_map::EnumMap;
 use enumset::EnumSet;
 use serde_json::Value;
 use std::borrow::Cow;
 
-/// What logs write for a reviewer when there was none. Taken for a person, it would excuse any approval.
-const NOBODY: [&str; 16] = [
-    "-",
-    "0",
-    "false",
-    "no",
-    "none",
-    "null",
-    "nan",
-    "na",
-    "n/a",
-    "nobody",
-    "unknown",
-    "unassigned",
-    "auto",
-    "automatic",
-    "system",
-    "bot",
-];
+/// What logs write for a reviewer when there was none, beside the usual blanks. Taken for a person, it
+/// would excuse any approval.
+const NOBODY: [&str; 9] = ["0", "false", "no", "nobody", "unassigned", "auto", "automatic", "system", "bot"];
 
 /// A row's cells, by the map's columns.
 pub(super) type Cells<'a, 't> = &'a dyn Fn(usize) -> Option<Cow<'t, str>>;
@@ -84,28 +69,20 @@ impl LogMap {
     }
 
     fn time_ms(&self, text: &str) -> Result<i64> {
-        self.clock.read_ms(text).ok_or_else(|| Error::new("it is not a time"))
+        self.clock.read_ms(text).ok_or_else(|| Error::new(format!("`{text}` is not a time")))
     }
 
     /// A score, from 0 to 1.
     fn share(&self, text: &str) -> Result<f64> {
-        let (digits, scale) = match text.strip_suffix('%') {
-            Some(digits) => (digits.trim_end(), crate::table::Scale::Range { low: 0.0, high: 100.0 }),
-            None => (text, self.scale),
-        };
-        let number = digits.parse().or_else(|_| digits.replacen(',', ".", 1).parse::<f64>()).ok();
-        let on_scale = number.and_then(|number| Some((number, scale.score(number)?)));
-        let (number, score) = on_scale.ok_or_else(|| Error::new(format!("it is not a number in {scale}")))?;
-        Ok(if scale == crate::table::Scale::UNIT { number } else { score.to_f64() })
+        let refusal = || Error::new(format!("`{text}` is not a number in {}", self.scale));
+        let number = table::parse_score(text, self.scale)?.ok_or_else(refusal)?;
+        let score = self.scale.score(number).ok_or_else(refusal)?;
+        Ok(if self.scale == table::Scale::UNIT { number } else { score.to_f64() })
     }
 }
 
 fn yes_or_no(word: &str) -> Result<bool> {
-    match &*word.to_lowercase() {
-        "true" | "yes" | "y" | "1" => Ok(true),
-        "false" | "no" | "n" | "0" => Ok(false),
-        _ => Err(Error::unknown("answer", word, ["true", "false"])),
-    }
+    table::parse_yes_or_no(word).ok_or_else(|| Error::unknown("answer", word, ["true", "false"]))
 }
 
 /// `true` and `false` say whether the human approved.
@@ -151,17 +128,20 @@ impl<'a, 't> MappedRow<'a, 't> {
             None => source.constant.as_deref().or(source.words.get("").map(String::as_str))?,
         };
         let parsed = parse(Some(word).filter(|word| !word.is_empty())?);
-        parsed.map_err(|error| self.add_fault(field, stored.as_deref().unwrap_or_default(), &error)).ok()
+        parsed.map_err(|_| self.add_fault(field, stored.as_deref().unwrap_or_default())).ok()
     }
 
-    fn add_fault(&mut self, field: LogField, value: &str, error: &Error) {
+    fn add_fault(&mut self, field: LogField, value: &str) {
         let value: String = value.chars().take(80).collect();
-        let why = match error.cause().strip_prefix("unknown ") {
-            Some(_) if self.map.name == super::MAPPED_LOG => {
+        let why = match field {
+            LogField::Time => "which is not a time".into(),
+            LogField::Gi | LogField::Threshold | LogField::Mii => {
+                format!("which is not a number in {}", self.map.scale)
+            }
+            _ if self.map.name == super::MAPPED_LOG => {
                 format!("which the map does not cover: add it under [values.{field}]")
             }
-            Some(_) => "which is not a name that the policy has".into(),
-            None => error.cause().replacen("it ", "which ", 1),
+            _ => "which is not a name that the policy has".into(),
         };
         self.faults.push((field, format!("its {field} is `{value}`, {why}")));
     }
@@ -193,8 +173,8 @@ impl<'a, 't> MappedRow<'a, 't> {
             match Some(self.translated(field, &item)).filter(|word| !word.is_empty()).map_or(Ok(None), &parse)
             {
                 Ok(member) => set.extend(member),
-                Err(error) => {
-                    self.add_fault(field, &item, &error);
+                Err(_) => {
+                    self.add_fault(field, &item);
                     return None;
                 }
             }
@@ -205,12 +185,16 @@ impl<'a, 't> MappedRow<'a, 't> {
     /// Each mapped engine's score. A blank is an engine that did not answer.
     pub fn scores(&mut self) -> Option<Vec<Option<f64>>> {
         let mut scores = Vec::new();
-        for (_, column) in &self.map.scores {
-            let stored = (self.cells)(*column).filter(|text| !matches!(text.trim(), "" | "fail"));
-            let score = stored.map(|text| {
-                self.map.share(text.trim()).map_err(|error| self.add_fault(LogField::Engines, &text, &error))
-            });
-            scores.push(score.transpose().ok()?);
+        for (engine, column) in &self.map.scores {
+            let stored = (self.cells)(*column).filter(|text| !table::is_blank(text) && text.trim() != "fail");
+            let Ok(score) = stored.as_ref().map(|text| self.map.share(text.trim())).transpose() else {
+                self.faults.push((
+                    LogField::Engines,
+                    format!("the score of {engine} is not a number in {}", self.map.scale),
+                ));
+                return None;
+            };
+            scores.push(score);
         }
         Some(scores)
     }
@@ -271,8 +255,9 @@ impl<'a, 't> MappedRow<'a, 't> {
     fn claims(&mut self, gi: Option<f64>, findings: &mut Vec<Finding>) -> Claims {
         let outcome = self.get(LogField::Decision, LoggedOutcome::parse);
         let (released, human) = (self.get(LogField::Released, yes_or_no), self.get(LogField::Human, verdict));
-        let has_reviewer =
-            self.text(LogField::Reviewer).is_some_and(|name| !NOBODY.contains(&&*name.to_lowercase()));
+        let has_reviewer = self
+            .text(LogField::Reviewer)
+            .is_some_and(|name| !table::is_blank(&name) && !NOBODY.contains(&&*name.to_lowercase()));
         let tells_of_humans = self.map.has(LogField::Human) || self.map.has(LogField::Reviewer);
         if let (Some(LoggedOutcome::Decided(held)), Some(true)) = (outcome, released)
             && self.map.has(LogField::Human)

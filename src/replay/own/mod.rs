@@ -20,7 +20,7 @@ pub(crate) use replayed::ShownDecision;
 
 use super::finding::{Damage, Finding, Intactness};
 use super::intake::{FoundFile, HashedFile};
-use super::source::{Signer, Source};
+use super::source::Source;
 use crate::error::{InFile, Result};
 use crate::files::{self, Block, Blocks};
 use crate::ledger::line::Line;
@@ -98,9 +98,6 @@ impl Ledger {
         if !breaks.is_empty() {
             let links = self.lines(|line| Line::split(line).map(|line| record::link(&line, true)))?;
             breaks.diagnose(links).into_iter().for_each(|finding| source.report(finding));
-        }
-        if source.integrity == Intactness::Broken {
-            source.signer = source.signer.max(Signer::Unchecked);
         }
         source.sha256 = stored.sha256()?;
         Ok(source)

@@ -101,7 +101,7 @@ pub(super) fn verdicts(audit: &Audit) -> [String; 3] {
         audit.counts().iter().filter(|(kind, _)| kind.rule.is_some()).map(|(_, total)| total).sum();
     let by_its_own = if audit.format() == own::FORMAT { " of the ledger's own policy" } else { "" };
     let conformance = match audit.conformance() {
-        Conformance::Conforms if audit.unchecked_rules().iter().all(|what| what.starts_with("Integrity")) => {
+        Conformance::Conforms if audit.unchecked_rules().is_empty() => {
             format!("In {} we found no breach{by_its_own}.", counted(decisions, "decision"))
         }
         Conformance::Conforms => format!(

@@ -42,8 +42,11 @@ pub(super) fn findings<'a>(findings: impl Iterator<Item = &'a Finding>) -> Sheet
 fn alike(audit: &Audit) -> Vec<Vec<&Source>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for source in &audit.sources {
-        let verdict =
-            (std::cmp::Reverse((source.integrity, source.conformance)), source.format, source.signer);
+        let verdict = (
+            std::cmp::Reverse((source.integrity.gravity(), source.conformance.gravity())),
+            source.format,
+            source.signer,
+        );
         groups.entry(verdict).or_default().push(source);
     }
     groups.into_values().collect()

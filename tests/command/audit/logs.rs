@@ -141,6 +141,19 @@ fn a_map_that_would_check_less_than_it_says_is_refused() {
 }
 
 #[test]
+fn a_log_that_the_map_is_meant_for_is_never_skipped_in_its_folder() {
+    let desk = Desk::new();
+    desk.write("map.toml", "[fields]\ntime = 'when'\ngi = 's'\ndecision = 'res'");
+    desk.write("logs/january.csv", "when,s,res\n25/01/2026,0.99,ok\n");
+    desk.write("logs/staff.csv", "when,desk\n25/01/2026,4\n");
+    desk.expect(0, "replay logs --map map.toml");
+    for text in ["when,s,res\n03/02/2026,0.1,ok\n", "when,score,res\n23/02/2026,0.1,ok\n"] {
+        desk.write("logs/february.csv", text);
+        assert_eq!(desk.json(1, "replay logs --map map.toml")["findings"][0]["file"], "logs/february.csv");
+    }
+}
+
+#[test]
 fn an_unknown_log_gets_a_starter_map_that_works() {
     let desk = Desk::new();
     let row = |id: &str, score: f64, verdict: &str| json!({"requestId": id, "timestamp": "2026-03-01T10:00:00Z", "gi": score, "gate": {"verdict": verdict, "level": "DVA.ONE"}});
@@ -162,7 +175,7 @@ fn a_period_narrows_the_rules_and_not_the_chain() {
     let audit = desk.json(1, &format!("{HELPDESK} --since 2026-02-28 --until 2026-03-02"));
     assert_eq!(findings(&audit), ["T-104 high_risk_domain", "T-106 high_risk"]);
     assert!(audit["period"]["outside"] == 6 && audit["gi"]["count"] == 4);
-    assert_eq!(desk.json(0, &format!("{HELPDESK} --since 2030-01-01"))["conformance"], "unverifiable");
+    assert_says(&desk.expect(2, &format!("{HELPDESK} --since 2030-01-01")).err, &["2026-03-04"]);
     desk.write("chain", desk.read("fixtures/services/civic-chain.json").replace("evt_003", "evt_00x"));
     assert_eq!(desk.json(1, "replay chain --since 2030-01-01")["integrity"], "broken");
 }
