@@ -17,6 +17,8 @@ use crate::files::written;
 use crate::job::Watch;
 use crate::parallel::map_in_order;
 use crate::table::{self, Input};
+use std::collections::HashSet;
+use std::path::Path;
 
 /// Files up to this size are read side by side, each on one thread. A larger one gets all the threads.
 const SMALL_BYTES_MAX: u64 = 2 << 20;
@@ -52,7 +54,30 @@ impl AuditGatherer<'_> {
                 }
                 added => added,
             }
-        })
+        })?;
+        self.add_odd_ones_out(files)
+    }
+
+    /// Among numbered files, one that is no ledger stands where records should be: a saved error page, say.
+    fn add_odd_ones_out(&mut self, files: &[FoundFile]) -> Result<()> {
+        let pattern = |name: &str| {
+            let (folder, file) = (Path::new(name).parent()?, Path::new(name).file_name()?.to_str()?);
+            Some(folder.join(file.replace(|letter: char| letter.is_ascii_digit(), "")))
+                .filter(|pattern| pattern != Path::new(name))
+        };
+        let read = self.found.sources.iter().filter(|source| source.records > 0);
+        let series: HashSet<_> = read.filter_map(|source| pattern(&source.file)).collect();
+        let is_odd =
+            |skipped: &mut Skipped| pattern(&skipped.file).is_some_and(|pattern| series.contains(&pattern));
+        let odd: HashSet<_> = self.found.skipped.extract_if(.., is_odd).map(|skipped| skipped.file).collect();
+        for file in files.iter().filter(|file| !odd.is_empty() && odd.contains(&file.label())) {
+            self.add_unread(
+                file,
+                "it is numbered like the ledgers beside it, but holds no records",
+                Intactness::Unverifiable,
+            )?;
+        }
+        Ok(())
     }
 
     fn add(&mut self, file: &FoundFile, examined: Examined) -> Result<()> {

@@ -76,6 +76,9 @@ pub struct Source {
     /// The other files that its hash covers, each with its SHA-256.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<String, String>,
+    /// How many of its chain's records were already read in another page or file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies: Option<u64>,
     /// How many of its records are decisions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decisions: Option<u64>,
@@ -193,6 +196,7 @@ impl Source {
             tip: None,
             keys: Vec::new(),
             parts: BTreeMap::new(),
+            copies: None,
             decisions: None,
             unsigned: None,
             overrides: Vec::new(),

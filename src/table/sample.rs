@@ -23,6 +23,8 @@ pub struct Sample {
     /// If the table is one JSON document and no rows were named, the path of its largest list of objects.
     /// The columns are then those of that list.
     pub rows: Option<String>,
+    /// The paths of that document's other lists of objects.
+    pub other_lists: Vec<String>,
     /// Each column and, inside JSON, each path to a plain value.
     pub columns: Vec<SampleColumn>,
 }
@@ -39,10 +41,13 @@ pub struct SampleColumn {
 /// Looks at the first rows of a table.
 pub fn sample(input: &Input) -> Result<Sample> {
     let batch = Scan { everything: true, keeps_faults: true, ..Scan::new(input, &[]) }.first()?;
-    if input.rows.is_none()
-        && let Some(rows) = largest_list(&batch)
-    {
-        return Ok(Sample { rows: Some(rows.clone()), ..sample(&input.clone().with_rows(Some(rows)))? });
+    let mut other_lists = if input.rows.is_none() { lists_by_size(&batch) } else { Vec::new() };
+    if let Some(rows) = other_lists.pop() {
+        return Ok(Sample {
+            rows: Some(rows.clone()),
+            other_lists,
+            ..sample(&input.clone().with_rows(Some(rows)))?
+        });
     }
     let mut sample = Sample::default();
     for column in 0..batch.columns.len() {
@@ -66,7 +71,8 @@ fn nested(batch: &Batch, column: usize, row: usize) -> Option<Value> {
     serde_json::from_str(&json::with_plain_numbers(text.into())).ok()
 }
 
-fn largest_list(batch: &Batch) -> Option<String> {
+/// The paths of one document's lists of objects, largest last.
+fn lists_by_size(batch: &Batch) -> Vec<String> {
     fn lists(path: String, value: &Value, found: &mut Vec<(usize, String)>) {
         match value {
             Value::Array(items) if items.first().is_some_and(Value::is_object) => {
@@ -82,7 +88,7 @@ fn largest_list(batch: &Batch) -> Option<String> {
     for column in (0..batch.columns.len()).filter(|_| batch.is_one_document) {
         lists(first_step(batch.name(column)), &nested(batch, column, 0).unwrap_or_default(), &mut found);
     }
-    found.into_iter().max().map(|(_, path)| path)
+    found.into_iter().sorted().map(|(_, path)| path).collect()
 }
 
 impl Sample {

@@ -23,7 +23,7 @@ pub(crate) struct Claims {
     pub by_human: bool,
     /// The record does not say whether a human released it.
     pub may_be_by_human: bool,
-    /// It should say what was decided, and does not.
+    /// It leaves blank what it decided or, for an approval, its GI.
     pub is_silent: bool,
     pub refused: bool,
     pub engines: Option<Answerers>,
@@ -61,6 +61,9 @@ impl Claims {
     pub fn ending(&self) -> LoggedOutcome {
         match self.outcome {
             stated if self.by_human && stated.is_none_or(|stated| stated == LoggedOutcome::APPROVED) => {
+                LoggedOutcome::Decided(Outcome::NeedsHumanReview)
+            }
+            Some(outcome) if outcome == LoggedOutcome::APPROVED && self.may_be_by_human => {
                 LoggedOutcome::Decided(Outcome::NeedsHumanReview)
             }
             Some(outcome) => outcome,
@@ -121,7 +124,7 @@ impl Lack {
             Self::Domain => "H1, review in high-risk domains: the record has no domain",
             Self::Channels => "O2, where the answer was sent: the record lists no channels",
             Self::Reviewed => {
-                "H2, whether a person really looked: the record is an `ok` that names a reviewer, so it was not judged as an automatic approval"
+                "H3, whether a human approved it: the record needed a review, and does not give a human's answer"
             }
             Self::Holding => {
                 "H2, whether a held decision needed holding: only automatic approvals can be judged"

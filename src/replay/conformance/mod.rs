@@ -11,7 +11,6 @@ mod values;
 pub(crate) use claims::{Answerers, Claims, Lack};
 
 use super::finding::Finding;
-use super::survey::LoggedOutcome;
 use crate::policy::Policy;
 use enumset::EnumSet;
 
@@ -32,15 +31,10 @@ pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
         return auditor.found;
     }
     auditor.stated_values();
+    auditor.found.in_doubt = claims.is_silent && !claims.by_human;
     if !claims.released || claims.by_human {
-        auditor.found.lacks |= if claims.is_silent {
-            Lack::Decision
-        } else if claims.outcome == Some(LoggedOutcome::APPROVED) {
-            Lack::Reviewed
-        } else {
-            Lack::Holding
-        };
-        auditor.found.in_doubt = claims.is_silent;
+        auditor.found.lacks |=
+            if claims.is_silent && !claims.by_human { Lack::Decision } else { Lack::Holding };
         return auditor.found;
     }
     let certain = auditor.found.findings.len();
@@ -49,7 +43,7 @@ pub(crate) fn audit(policy: &Policy, claims: &Claims) -> Audited {
     if claims.may_be_by_human && found.findings.len() > certain {
         found.findings.truncate(certain);
         found.in_doubt = true;
-        found.lacks |= Lack::Decision;
+        found.lacks |= Lack::Reviewed;
     }
     found
 }

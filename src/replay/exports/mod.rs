@@ -98,6 +98,9 @@ fn check_pool(pages: Vec<Vec<Placed>>, manifests: &[Manifest], sources: &mut [So
             check_number(node, parent, manifests, sources);
         }
     }
+    for (_, node) in pool.nodes.iter().enumerate().filter(|(index, node)| node.original != *index) {
+        *sources[node.placed.source].copies.get_or_insert(0) += 1;
+    }
     for nodes in pool.nodes.chunk_by(|a, b| a.placed.source == b.placed.source) {
         let newest = |node: &&Node| (!is_continued[node.original], node.rank(), node.depth);
         if let Some(last) = nodes.iter().max_by_key(newest) {

@@ -189,6 +189,7 @@ pub(crate) fn check_info(file: &FoundFile, exports: &Exports, sources: &[Source]
     let held: hashbrown::HashSet<_> =
         civic.iter().flat_map(|file| file.links()).map(|link| &link.hash).collect();
     let has_a_start = civic.iter().any(|file| file.links().any(|link| link.previous == GENESIS));
+    // One page of the newest events is knowingly a part. Several pages were meant to be the whole.
     let finding = if has_a_start && !held.contains(&genesis_hash.0) {
         Finding::damage(Damage::Diverged, "no export starts with the service's first event")
     } else if !held.contains(&latest_hash.0) {
@@ -196,7 +197,7 @@ pub(crate) fn check_info(file: &FoundFile, exports: &Exports, sources: &[Source]
             Damage::Truncated,
             "a cut tail or a rewrite: no export holds the service's latest event",
         )
-    } else if has_a_start && held.len() < chain_length {
+    } else if (has_a_start || civic.len() > 1) && held.len() < chain_length {
         Finding::damage(
             Damage::Truncated,
             format!("the service has {chain_length} events, and the exports hold {}", held.len()),

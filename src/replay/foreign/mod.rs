@@ -121,7 +121,9 @@ impl<'a> FileTotals<'a> {
             source.signer = if is_trusted { Signer::Trusted } else { Signer::Unchecked };
         }
         if let Some(record) = all.untrusted {
-            source.report(unsigned().at(record, None));
+            let finding =
+                if all.keys.is_empty() { unsigned() } else { unsigned().leaving(Intactness::Broken) };
+            source.report(finding.at(record, None));
         }
         (source, chain)
     }
@@ -133,6 +135,8 @@ pub(super) fn note_no_decisions(source: &mut Source) {
     }
 }
 
+/// A file that nobody signed is no less intact for that.
 pub(super) fn unsigned() -> Finding {
     Finding::damage(Damage::Signature, "this is the first record that no trusted key signed")
+        .leaving(Intactness::Intact)
 }

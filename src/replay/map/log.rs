@@ -48,6 +48,18 @@ impl LogMap {
             .map(|column| Wanted::required(&column.name))
             .collect_vec();
         if sample.rows.is_some() && table::scan(&input, &needed, watch, |_| Ok(()), Ok).is_err() {
+            if let Some(other) = sample
+                .other_lists
+                .iter()
+                .find(|rows| self.finds_decisions(&input.clone().with_rows(Some((*rows).clone()))))
+            {
+                let cause = format!(
+                    "it has more than one list of decisions: {} and {other}",
+                    sample.rows.unwrap_or_default()
+                );
+                let fix = "say which to read at the top of the map, as in rows = \"$['first','second'][*]\"";
+                return Err(Error::new(cause).fix(fix).in_file(input.name()));
+            }
             input = input.with_rows(sample.rows);
         }
         let names = sample.columns.into_iter().map(|column| column.name).collect();
@@ -60,16 +72,16 @@ impl LogMap {
     }
 
     /// Whether a table has the column in which this map looks for the decision, or else for GI.
-    pub fn is_meant_for(&self, input: &Input) -> bool {
+    fn finds_decisions(&self, input: &Input) -> bool {
         let main =
             [LogField::Decision, LogField::Released, LogField::Gi].map(|field| &self.fields[field].columns);
-        let rows = self.rows.clone().or_else(|| table::sample(input).ok()?.rows);
-        let has = |column: &usize| {
-            [input.clone(), input.clone().with_rows(rows.clone())]
-                .iter()
-                .any(|input| table::has_column(input, &self.columns[*column].name).unwrap_or(false))
-        };
+        let has = |column: &usize| table::has_column(input, &self.columns[*column].name).unwrap_or(false);
         main.iter().find(|columns| !columns.is_empty()).is_some_and(|columns| columns.iter().any(has))
+    }
+
+    pub fn is_meant_for(&self, input: &Input) -> bool {
+        let rows = || self.rows.clone().or_else(|| table::sample(input).ok()?.rows);
+        self.finds_decisions(input) || self.finds_decisions(&input.clone().with_rows(rows()))
     }
 
     fn wanted(&self) -> Vec<Wanted> {

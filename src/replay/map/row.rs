@@ -220,12 +220,14 @@ impl<'a, 't> MappedRow<'a, 't> {
         (listed.or(Some(by_scores)), Some(scores))
     }
 
-    /// Of several domains in a JSON list, a high-risk one counts.
+    /// Of several domains in one cell, a high-risk one counts.
     fn domain(&mut self) -> Option<String> {
         let stated = self.text(LogField::Domain)?;
-        let Ok(several) = serde_json::from_str::<Vec<String>>(&stated) else {
+        let several: Vec<String> = serde_json::from_str(&stated)
+            .unwrap_or_else(|_| stated.split([',', ';', '|']).map(Into::into).collect());
+        if several.len() == 1 && !stated.starts_with('[') {
             return Some(domain_name(&stated));
-        };
+        }
         let domains = several.iter().map(|domain| domain_name(self.translated(LogField::Domain, domain)));
         domains.min_by_key(|domain| !is_high_risk_domain(self.policy, domain))
     }
@@ -255,6 +257,7 @@ impl<'a, 't> MappedRow<'a, 't> {
     fn claims(&mut self, gi: Option<f64>, findings: &mut Vec<Finding>) -> Claims {
         let outcome = self.get(LogField::Decision, LoggedOutcome::parse);
         let (released, human) = (self.get(LogField::Released, yes_or_no), self.get(LogField::Human, verdict));
+        let is_approved = outcome == Some(LoggedOutcome::APPROVED);
         let has_reviewer = self
             .text(LogField::Reviewer)
             .is_some_and(|name| !table::is_blank(&name) && !NOBODY.contains(&&*name.to_lowercase()));
@@ -285,10 +288,12 @@ impl<'a, 't> MappedRow<'a, 't> {
             domain: self.map.has(LogField::Domain).then_some(domain),
             gi: gi.map(Score::clamped),
             outcome,
-            released: outcome == Some(LoggedOutcome::APPROVED) || released == Some(true),
-            by_human: human.map_or(has_reviewer, |human| Outcome::NeedsHumanReview.released(Some(human))),
-            may_be_by_human: outcome != Some(LoggedOutcome::APPROVED) && !tells_of_humans,
-            is_silent: outcome.is_none() && released.is_none(),
+            released: is_approved || released == Some(true),
+            by_human: human.is_some_and(|human| Outcome::NeedsHumanReview.released(Some(human))),
+            // A name alone could be anything, such as `pending` or a model's.
+            may_be_by_human: human.is_none() && has_reviewer || !is_approved && !tells_of_humans,
+            is_silent: outcome.is_none() && released.is_none()
+                || is_approved && gi.is_none() && self.map.has(LogField::Gi),
             refused: outcome == Some(LoggedOutcome::Decided(Outcome::Refused)),
             engines,
             scores,

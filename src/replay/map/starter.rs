@@ -39,6 +39,8 @@ pub(crate) fn starter_map(sample: &Sample, is_table: bool, policy: &Policy) -> O
     let mut lines =
         vec!["# Every line is a guess: check each one. A field that is left out is not checked.".to_owned()];
     lines.extend(sample.rows.iter().map(|rows| format!("rows = {}", quoted(rows))));
+    lines
+        .extend(sample.other_lists.iter().map(|rows| format!("# That leaves out the list {}", quoted(rows))));
     let scores = column_of(LogField::Gi)
         .into_iter()
         .flat_map(|column| &column.values)

@@ -21,6 +21,9 @@ pub(super) fn opening(audit: &Audit) -> Vec<String> {
     sentences.extend(verdicts(audit));
     sentences.extend(audit.what_if.as_ref().map(|found| what_if(found, audit.fail_if_changed)));
     sentences.push(match audit.counts().values().sum::<u64>() {
+        0 if audit.what_if.as_ref().is_some_and(|found| found.required && found.changes_anything()) => {
+            "There are no other findings.".into()
+        }
         0 => "No findings.".into(),
         1 => "There is 1 finding.".into(),
         total => {
@@ -42,9 +45,13 @@ fn scope(audit: &Audit) -> String {
         None => ", with no real dates".into(),
     };
     let mut text = format!("We read {} in {files}{dates}.", counted(audit.records(), "record"));
+    let copies: u64 = audit.sources.iter().filter_map(|source| source.copies).sum();
+    if copies > 0 {
+        text += &format!(" Pages or files overlap, so {} are distinct.", count(audit.records() - copies));
+    }
     if audit.gi.count > 0 {
         let [min, max, median] = [audit.gi.min, audit.gi.max, audit.gi.median].map(|gi| fixed(gi, 3));
-        text += &format!(" Their integrity score, GI, runs from {min} to {max}, with median {median}.");
+        text += &format!(" Their score, GI, runs from {min} to {max}, with median {median}.");
     }
     if !unread.is_empty() {
         text += &format!(" {} that may hold records could not be read.", counted(unread.len(), "file"));

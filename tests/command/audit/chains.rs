@@ -73,6 +73,12 @@ fn a_missing_page_is_a_gap_and_a_missing_start_is_not() {
     assert_eq!(findings(&desk.json(1, "replay p3 p0 p1")), ["e9 link"]);
     assert_eq!(findings(&desk.json(1, "replay p1 p3")), ["e9 link"]);
     assert_eq!(desk.json(0, "replay p2 p1 p3")["integrity"], "partial");
+    let events = slow_chain(12);
+    desk.write("info", json!({"chain_length": 12, "genesis_hash": events[0]["event_hash"], "latest_hash": events[11]["event_hash"]}).to_string());
+    assert_eq!(findings(&desk.json(1, "replay p1 p2 p3 info")), ["1 truncated"]);
+    desk.write("saved/p0", desk.read("p0"));
+    desk.write("saved/p1", r#"{"detail": "Internal Server Error"}"#);
+    assert_eq!(findings(&desk.json(1, "replay saved")), ["1 unreadable"]);
     desk.write("joined", desk.read("p0") + &desk.read("p2"));
     assert_eq!(findings(&desk.json(1, "replay joined")), ["e6 link"]);
 }

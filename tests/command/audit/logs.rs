@@ -111,6 +111,7 @@ fn a_row_or_a_value_that_cannot_be_read_withholds_the_pass() {
         ("0.2,ok", 1, "unverifiable"),
         ("0.2,ok,", 1, "breached"),
         ("0.2,,ONE", 0, "unverifiable"),
+        (",ok,ONE", 0, "unverifiable"),
     ] {
         desk.write("log.csv", format!("gi,d,tier\n0.99,ok,ONE\n{row}\n0.98,ok,ONE\n"));
         let audit = desk.json(code, "replay log.csv --map map.toml");
@@ -151,6 +152,28 @@ fn a_log_that_the_map_is_meant_for_is_never_skipped_in_its_folder() {
         desk.write("logs/february.csv", text);
         assert_eq!(desk.json(1, "replay logs --map map.toml")["findings"][0]["file"], "logs/february.csv");
     }
+}
+
+#[test]
+fn no_approval_hides_in_a_second_list_a_second_domain_or_behind_a_name() {
+    let desk = Desk::new();
+    let fields = "[fields]\ngi = 'gi'\ndecision = 'd'\ndomain = 'area'\nreviewer = 'by'";
+    desk.write("map.toml", fields);
+    let row = |gi: f64, area: &str, by: &str| json!({"gi": gi, "d": "ok", "area": area, "by": by});
+    desk.write(
+        "log",
+        json!({"first": [row(0.99, "", ""), row(0.98, "", "")], "second": [row(0.2, "", "")]}).to_string(),
+    );
+    assert_says(
+        &desk.expect(2, "replay log --map map.toml").err,
+        &["more than one list", "$['first','second'][*]"],
+    );
+    desk.write("both.toml", format!("rows = \"$['first','second'][*]\"\n{fields}"));
+    assert_eq!(findings(&desk.json(1, "replay log --map both.toml")), ["3 below_threshold"]);
+    desk.write("log", row(0.99, "travel; Finance", "n/a").to_string());
+    assert_eq!(findings(&desk.json(1, "replay log --map map.toml")), ["1 high_risk_domain"]);
+    desk.write("log", row(0.2, "travel", "pending").to_string());
+    assert_eq!(desk.json(0, "replay log --map map.toml")["conformance"], "unverifiable");
 }
 
 #[test]
