@@ -43,6 +43,10 @@ pub(crate) fn propose<'a>(
         };
         for tier in Tier::ALL.iter().copied().filter(|each| tier.is_none_or(|tier| tier == *each)) {
             match domain {
+                // The tier's own threshold already sends it to review.
+                Some(domain) if bar == Bar::Review && policy.tiers[tier].threshold == bar => {
+                    policy.tiers[tier].domains.0.remove(domain);
+                }
                 Some(domain) => drop(policy.tiers[tier].domains.0.insert(domain.clone(), bar)),
                 None => policy.tiers[tier].threshold = bar,
             }

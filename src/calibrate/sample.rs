@@ -14,6 +14,8 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const GROUPS_MAX: usize = 10_000;
+/// In standard errors. A false alarm only costs labels, so it is set low.
+const SIZE_BIAS_ERRORS: f64 = 2.0;
 
 /// A table whose labelled rows, or clusters, are independent units.
 pub(crate) struct SampledTable {
@@ -24,6 +26,13 @@ pub(crate) struct SampledTable {
     pub seed: u64,
     /// What was done to the labels, for the list of assumptions.
     thinning: Option<String>,
+}
+
+pub(crate) struct Cluster {
+    /// Seeded, and its own.
+    pub draw: u64,
+    size: u64,
+    pub labelled: Vec<u32>,
 }
 
 impl SampledTable {
@@ -51,6 +60,9 @@ impl SampledTable {
         if table.labelled().next().is_none() {
             return Err(Error::new("no row has a label")
                 .fix("`dvasim label` picks the rows that are worth labelling"));
+        }
+        if table.scores.iter().flatten().all(|score| score.is_nan()) {
+            return Err(Error::new("every score is blank").fix("check that the right columns are named"));
         }
         if table.group.as_ref().is_some_and(|group| group.names.len() > GROUPS_MAX) {
             return Err(Error::new(format!("there are more groups than the limit of {GROUPS_MAX}")));
@@ -157,27 +169,34 @@ impl SampledTable {
         }
     }
 
-    /// The labelled ones among these rows, by cluster, each with a seeded draw of its own.
-    pub fn clusters(&self, rows: &[u32]) -> Vec<(u64, Vec<u32>)> {
+    /// These rows by cluster, in an order that the table's own does not change.
+    pub fn clusters(&self, rows: &[u32]) -> Vec<Cluster> {
         let Some(cluster) = &self.table.cluster else { return Vec::new() };
-        let labelled = rows.iter().filter(|row| self.table.truth[**row as usize].is_some());
-        let mut keyed = labelled
-            .map(|row| (cluster.of_row[*row as usize], self.content(*row as usize), *row))
-            .collect_vec();
+        let key = |&row: &u32| (cluster.of_row[row as usize], self.content(row as usize), row);
+        let mut keyed = rows.iter().map(key).collect_vec();
         keyed.par_sort_unstable();
         let members = |keyed: &[(u32, u64, u32)]| {
-            let draw = self.draw("cluster", cluster_hash(cluster, keyed[0].2 as usize));
-            (draw, keyed.iter().map(|(.., row)| *row).collect())
+            let rows = keyed.iter().map(|(.., row)| *row);
+            Cluster {
+                draw: self.draw("cluster", cluster_hash(cluster, keyed[0].2 as usize)),
+                size: keyed.len() as u64,
+                labelled: rows.filter(|row| self.table.truth[*row as usize].is_some()).collect(),
+            }
         };
         keyed.chunk_by(|a, b| a.0 == b.0).map(members).collect()
     }
 
-    /// One labelled row of each cluster among these rows, drawn evenly. They are independent whatever the sizes.
+    /// At most one labelled row of each cluster among these rows. They are independent whatever the sizes.
     pub fn one_of_each_cluster(&self, rows: &[u32]) -> Vec<u32> {
-        self.clusters(rows)
-            .iter()
-            .map(|(draw, members)| members[(draw % members.len() as u64) as usize])
-            .collect()
+        let clusters = self.clusters(rows);
+        // Labels that were drawn row by row are likelier to reach a large cluster. Drawing among all of its
+        // rows, and keeping the draw only if it has a label, gives every size the same chance again.
+        let among_all_rows = labels_favour_large(&clusters);
+        let draw = |cluster: &Cluster| {
+            let among = if among_all_rows { cluster.size } else { cluster.labelled.len() as u64 };
+            cluster.labelled.get(cluster.draw.checked_rem(among)? as usize).copied()
+        };
+        clusters.iter().filter_map(draw).collect()
     }
 
     /// Groups with thresholds of their own may be labelled at different rates.
@@ -256,6 +275,21 @@ impl SampledTable {
             notes: self.table.notes.clone(),
         }
     }
+}
+
+/// Whether the clusters that have a label are larger than a random choice would be, by a lenient test.
+fn labels_favour_large(clusters: &[Cluster]) -> bool {
+    let log_size = |cluster: &Cluster| libm::log(cluster.size as f64);
+    let with_label = clusters.iter().filter(|cluster| !cluster.labelled.is_empty());
+    let (all, chosen) = (clusters.len() as f64, with_label.clone().count() as f64);
+    if chosen == all || clusters.iter().map(|cluster| cluster.size).all_equal() {
+        return false;
+    }
+    let mean = clusters.iter().map(log_size).sum::<f64>() / all;
+    let variance =
+        clusters.iter().map(|cluster| (log_size(cluster) - mean).powi(2)).sum::<f64>() / (all - 1.0);
+    let excess = with_label.map(|cluster| log_size(cluster) - mean).sum::<f64>();
+    excess > SIZE_BIAS_ERRORS * (variance * chosen * (1.0 - chosen / all)).sqrt()
 }
 
 fn cluster_hash(cluster: &Key, row: usize) -> u64 {

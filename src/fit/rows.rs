@@ -26,8 +26,10 @@ pub(super) fn independent_rows(table: &EngineTable, policy: &Policy) -> Result<V
                 .fix("label a random sample, or name each row's chance of having been labelled with --label-chance"));
         }
     }
-    let labelled = sample.table.labelled().map(|(row, _)| row as u32).collect_vec();
-    let kept = if sample.table.cluster.is_some() { sample.one_of_each_cluster(&labelled) } else { labelled };
+    let kept = match sample.table.cluster {
+        Some(_) => sample.one_of_each_cluster(&(0..sample.table.len() as u32).collect_vec()),
+        None => sample.table.labelled().map(|(row, _)| row as u32).collect(),
+    };
     let fit_row = |row: u32| FitRow {
         scores: table.case(row).engines,
         right: sample.table.truth[row as usize] == Some(true),

@@ -103,6 +103,10 @@ impl Labelling {
             session.unanswered.iter().filter(|(_, file)| is_skipped(file)).map(|(row, _)| *row).collect_vec();
         let needed =
             forecast.as_ref().and_then(|forecast| forecast.labels_to_next).map(|labels| labels as u64);
+        let uncertified = match wanted {
+            Err(Ending::AboveAlpha | Ending::NearAlpha) => Conclusion::Stalled,
+            _ => Conclusion::NeedsMoreRows(MoreRows { low: 1, likely: needed, high: None }),
+        };
         let mut found = Self {
             cutoff: None,
             labels: session.labels_given(),
@@ -118,7 +122,7 @@ impl Labelling {
             steps,
             label_columns: session.plan.label_columns.clone(),
             right: session.plan.right.clone(),
-            calibration: calibration(session, &tests, needed)?,
+            calibration: calibration(session, &tests, uncertified)?,
         };
         found.cutoff = found.calibration.summaries()[0].cutoff;
         Ok(found)
@@ -148,7 +152,7 @@ fn forecast(session: &mut Session, next: &NextRows, share_approved: Option<f64>)
     }
 }
 
-fn calibration(session: Session, tests: &[RungTest], labels_needed: Option<u64>) -> Result<Calibration> {
+fn calibration(session: Session, tests: &[RungTest], uncertified: Conclusion) -> Result<Calibration> {
     let assumptions = assumptions(&session);
     let Session { pool, options, mut table, plan, walk, batch_files, .. } = session;
     let certified = tests.iter().filter(|test| test.passed).map(|test| test.threshold).collect_vec();
@@ -171,10 +175,7 @@ fn calibration(session: Session, tests: &[RungTest], labels_needed: Option<u64>)
     if sample.table.cluster.is_some() {
         sample.unit = Unit::Cluster;
     }
-    let conclusion = match certified.is_empty() {
-        true => Conclusion::NeedsMoreRows(MoreRows { low: 1, likely: labels_needed, high: None }),
-        false => Conclusion::Certified(certified),
-    };
+    let conclusion = if certified.is_empty() { uncertified } else { Conclusion::Certified(certified) };
     let (alpha, delta) = (plan.walk.alpha, plan.walk.delta);
     let found = Elsewhere {
         sample,

@@ -105,6 +105,18 @@ fn a_bound_counts_clusters_and_not_their_rows() {
 }
 
 #[test]
+fn labels_drawn_row_by_row_do_not_favour_large_clusters() {
+    let desk = Desk::new();
+    // Single rows are wrong one time in five and large clusters never, so 15% with clusters weighted alike.
+    let label = |is_labelled: bool, right: bool| if is_labelled { right.to_string() } else { String::new() };
+    let singles = (0..1800).map(|user| format!("s{user},0.9,{}\n", label(user % 10 == 0, user % 50 != 0)));
+    let large = (0..12_000).map(|row| format!("l{},0.9,{}\n", row / 20, label(row % 10 == 0, true)));
+    desk.write("t.csv", format!("user,s,correct\n{}", singles.chain(large).join("")));
+    let found = first_result(&desk, 1, "t.csv --score s --cluster user --alpha 0.1");
+    assert!((210.0..270.0).contains(&number(&found["clusters"])));
+}
+
+#[test]
 fn the_order_of_the_rows_changes_nothing() {
     let desk = Desk::new();
     let text = desk.read("fixtures/scores.csv");

@@ -102,6 +102,8 @@ names! {
         Unattainable = "unattainable",
         /// The input speaks against an assumption of the guarantee.
         Withheld = "withheld",
+        /// `label` certified nothing, and more labels would not help.
+        Stalled = "stalled",
         /// There are no cases.
         NotApplicable = "not_applicable",
     }
@@ -115,6 +117,7 @@ pub(crate) enum Conclusion {
     NeedsMoreRows(MoreRows),
     Unattainable,
     Withheld(Doubt),
+    Stalled,
     NotApplicable,
 }
 
@@ -125,6 +128,7 @@ impl Conclusion {
             Self::NeedsMoreRows(_) => Certification::NeedsMoreRows,
             Self::Unattainable => Certification::Unattainable,
             Self::Withheld(_) => Certification::Withheld,
+            Self::Stalled => Certification::Stalled,
             Self::NotApplicable => Certification::NotApplicable,
         }
     }

@@ -43,7 +43,7 @@ pub(super) fn calibrate(
         let claim = Claim { basis: study.rows.basis(part, alpha), alpha, delta: delta_each };
         let (conclusion, smallest_alpha) = match part.counts.doubt(&labelling, scopes.len()) {
             Some(doubt) => (Conclusion::Withheld(doubt), None),
-            None if part.counts.labelled.cases == 0 => (claim.with_no_labels(), None),
+            None if part.counts.tested().cases == 0 => (claim.with_no_labels(), None),
             None => match claim.conclusion() {
                 certified @ Conclusion::Certified(_) => (certified, claim.smallest_alpha()),
                 _ if study.joint.backwards => (Conclusion::Withheld(Doubt::Backwards), None),

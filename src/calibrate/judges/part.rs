@@ -34,9 +34,12 @@ impl ScoredRows {
             Unit::Cluster => {
                 self.sample.one_of_each_cluster(rows).into_iter().map(|row| (0, scored(&[row]))).collect()
             }
-            Unit::Run { .. } => {
-                self.sample.clusters(rows).iter().map(|(draw, rows)| (*draw, scored(rows))).collect()
-            }
+            Unit::Run { .. } => self
+                .sample
+                .clusters(rows)
+                .iter()
+                .map(|cluster| (cluster.draw, scored(&cluster.labelled)))
+                .collect(),
         };
         let one_each = (self.sample.unit == Unit::Cluster)
             .then(|| Ranked::new(clusters.iter().map(|(_, rows)| rows[0]).collect()).labelled(self.grid));

@@ -172,6 +172,9 @@ impl<'a> EvidenceBuilder<'a> {
             }
         }
         self.add(slot, case.domain, judged, group);
+        if !self.plan.keeps_curves {
+            return;
+        }
 
         let diagnostics = &mut self.evidence.tiers[slot];
         diagnostics.reasons.add(decision.reasons);
@@ -245,7 +248,7 @@ impl<'a> EvidenceBuilder<'a> {
         judged.count(&mut evidence.performance);
         open.approved += i64::from(judged.approved);
         open.wrong += i64::from(judged.approved & !judged.right);
-        if let Some(score) = judged.ok_up_to {
+        if let Some(score) = judged.ok_up_to.filter(|_| self.plan.keeps_curves) {
             evidence.candidates.add(score, judged.right);
             if matches!(self.plan.unit, Unit::Run { .. }) {
                 open.candidates.push((Grid::Unit.floor(score), judged.right));

@@ -56,6 +56,7 @@ pub(crate) struct ClaimPlan {
     /// If so, published cases are the gate's claim and not their tier's.
     pub certifies_gate: bool,
     pub groups: Vec<String>,
+    pub keeps_curves: bool,
     /// Each domain's place among a tier's scopes.
     domains: HashMap<String, usize>,
     slots: [Option<usize>; Tier::ALL.len() + 1],
@@ -97,6 +98,7 @@ impl ClaimPlan {
             }),
             certifies_gate: options.publish_alpha.is_some(),
             groups: groups.clone(),
+            keeps_curves: true,
             tiers: tiers.clone(),
             scopes,
             gate_scope,
@@ -107,6 +109,11 @@ impl ClaimPlan {
     /// The same scopes, for a pass that only measures a policy and so needs no sums for the betting test.
     pub fn for_measuring(&self) -> Self {
         Self { unit: Unit::Row, ..self.clone() }
+    }
+
+    /// For a pass that only counts what the policy in force does.
+    pub fn without_curves(&self) -> Self {
+        Self { keeps_curves: false, ..self.for_measuring() }
     }
 
     /// A plan for measuring one tier's curve alone.

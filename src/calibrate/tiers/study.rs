@@ -68,7 +68,7 @@ impl<'a> Study<'a> {
     }
 
     fn try_out(&self, policy: &Policy) -> Result<Vec<Pass>> {
-        self.gather(&self.plan.for_measuring(), policy, Worlds::Fresh)
+        self.gather(&self.plan.without_curves(), policy, Worlds::Fresh)
     }
 
     /// What `calibrate` gives on the table behind each scenario, under this policy.
@@ -146,7 +146,7 @@ impl<'a> Study<'a> {
         let claim = self.claim(passes, scope, terms.delta_each);
         let (conclusion, smallest_alpha) = match counts.doubt(&terms.labelling, terms.scopes.len()) {
             Some(doubt) => (Conclusion::Withheld(doubt), None),
-            None if counts.labelled.cases == 0 && counts.all.cases > 0 => (claim.with_no_labels(), None),
+            None if counts.tested().cases == 0 && counts.all.cases > 0 => (claim.with_no_labels(), None),
             None if counts.all.cases == 0 && self.supplies.len() == 1 => (Conclusion::NotApplicable, None),
             None => (terms.limits.conclusion(subject, &claim), terms.limits.smallest_alpha(subject, &claim)),
         };
@@ -310,7 +310,7 @@ impl<'a> Study<'a> {
         let others = self.supplies.iter().zip(checks).skip(1);
         let mut stresses = others.map(|(supply, pass)| stress(supply.provenance().name, pass)).collect_vec();
         for (name, world) in self.supplies[0].worse_worlds() {
-            stresses.push(stress(name, &world.gather(&self.plan.for_measuring(), proposal, Worlds::Fresh)?));
+            stresses.push(stress(name, &world.gather(&self.plan.without_curves(), proposal, Worlds::Fresh)?));
         }
         Ok(stresses)
     }

@@ -134,6 +134,9 @@ fn of_one_score(calibration: &Calibration, result: &ScopeResult, confidence: &st
         Conclusion::Withheld(_) => {
             "the labelled rows are not a random sample, so no threshold is certified".into()
         }
+        Conclusion::Stalled => {
+            format!("the labels could not certify the first threshold on {score}, and more would not help")
+        }
         Conclusion::NeedsMoreRows(_) | Conclusion::NotApplicable => format!(
             "there are too few {} to tell whether any threshold on {score} keeps wrong approvals to {alpha}, with {confidence} confidence",
             if calibration.unit == Unit::Cluster { "clusters" } else { "labels" }

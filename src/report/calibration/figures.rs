@@ -17,6 +17,8 @@ const PANELS_MAX: usize = 16;
 const APPROVED_MIN: u64 = 20;
 /// A curve is drawn through about this many points.
 const POINTS_MAX: u64 = 150;
+/// An exact bound is dear to work out.
+const BOUNDS_MAX: usize = 50;
 const BINS: usize = 30;
 const RELIABILITY_EDGES: [f64; 17] =
     [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.999];
@@ -89,6 +91,7 @@ fn risk_panel(
     let bound = |step: CurveStep| {
         counts.all.share_approved(step.threshold).zip(calibration.pointwise_bound(counts, step.threshold))
     };
+    let bound_every = points.len().div_ceil(BOUNDS_MAX).max(1);
     let mut series = vec![
         Series::new("observed", Mark::Line, COLOURS[0], points.clone()),
         Series::new("", Mark::Specks, COLOURS[0], points.into_iter().filter(|_| is_coarse(calibration))),
@@ -96,7 +99,7 @@ fn risk_panel(
             "95% upper bound, for one threshold alone",
             Mark::Dashed,
             GREY,
-            visible(&counts.labelled.curve).filter_map(bound),
+            visible(&counts.labelled.curve).step_by(bound_every).filter_map(bound),
         ),
     ];
     if let Some(result) = result {

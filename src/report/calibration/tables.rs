@@ -56,6 +56,7 @@ fn verdict(calibration: &Calibration, result: &ScopeResult) -> String {
         Conclusion::Withheld(Doubt::RealRowsMissing | Doubt::BeyondRealRows) => {
             "withheld: no real rows to check it on".into()
         }
+        Conclusion::Stalled => "stalled: more labels would not help".into(),
         Conclusion::NotApplicable => "not applicable: it has no cases".into(),
     }
 }

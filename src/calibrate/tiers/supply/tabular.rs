@@ -124,9 +124,9 @@ impl EngineTable {
 
     fn gather_clusters(&self, plan: &ClaimPlan, policy: &Policy) -> Evidence {
         let mut builder = EvidenceBuilder::new(plan, policy);
-        for (draw, members) in self.sample.clusters(&self.main) {
-            members.into_iter().for_each(|row| self.add_row(&mut builder, plan, policy, row));
-            builder.end_run(draw);
+        for cluster in self.sample.clusters(&self.main) {
+            cluster.labelled.into_iter().for_each(|row| self.add_row(&mut builder, plan, policy, row));
+            builder.end_run(cluster.draw);
         }
         let unlabelled = self.main.iter().filter(|row| self.sample.table.truth[**row as usize].is_none());
         unlabelled.for_each(|row| self.add_row(&mut builder, plan, policy, *row));
