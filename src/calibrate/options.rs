@@ -67,6 +67,13 @@ impl Options {
                 return Err(Error::new(format!("{name} is {share}, and must be above 0 and under 1")));
             }
         }
+        if self.delta >= 0.5 {
+            return Err(Error::new(format!(
+                "delta is {}, which is the chance that the guarantee fails",
+                self.delta
+            ))
+            .fix("for 95% confidence, give --delta 0.05"));
+        }
         if !(0.0..1e12).contains(&self.wrong_cost) {
             return Err(Error::new(format!("wrong_cost is {}, and must be 0 or more", self.wrong_cost)));
         }

@@ -1,6 +1,7 @@
 //! Turns conclusions into a policy under which they hold.
 
 use super::claim::Conclusion;
+use super::result::ScopeResult;
 use super::subject::ClaimSubject;
 use crate::policy::{Bar, Policy};
 use crate::protocol::{Name, Score, Tier};
@@ -33,7 +34,7 @@ pub(crate) fn propose<'a>(
 ) -> (Policy, Vec<String>) {
     let (mut policy, mut notes) = (current.clone(), Vec::new());
     let mut lowest = Score::ONE;
-    let mut certified = Vec::new();
+    let (mut certified, mut studied) = (Vec::new(), Vec::new());
     for (subject, choice) in choices {
         let ClaimSubject::Tier { tier, domain } = subject else { continue };
         let bar = match choice {
@@ -42,6 +43,7 @@ pub(crate) fn propose<'a>(
             Choice::Review => Bar::Review,
         };
         for tier in Tier::ALL.iter().copied().filter(|each| tier.is_none_or(|tier| tier == *each)) {
+            studied.push(tier);
             match domain {
                 // The tier's own threshold already sends it to review.
                 Some(domain) if bar == Bar::Review && policy.tiers[tier].threshold == bar => {
@@ -75,18 +77,45 @@ pub(crate) fn propose<'a>(
             }
         }
     }
-    notes.extend(inversions(&policy));
+    notes.extend(inversions(&policy, &studied));
     (policy, notes)
 }
 
-/// Each tier that is stricter than some higher one.
-fn inversions(policy: &Policy) -> impl Iterator<Item = String> {
-    policy.tiers.iter().filter_map(|(tier, rules)| {
+/// An answer that is published, or is code, must also pass a gate. Where the top scores are overconfident, that
+/// stricter cut can be unsafe though the tier's own threshold is certified. Such a gate then gives way.
+pub(super) fn lower_unsafe_gates(proposal: &mut Policy, results: &[&ScopeResult], delta: f64) -> Vec<String> {
+    let certified = results.iter().filter_map(|result| Some((result, result.conclusion.threshold()?)));
+    let Some(lowest) = certified.clone().map(|(_, threshold)| threshold).min() else { return Vec::new() };
+    let gates = &mut proposal.gate;
+    let by_domain = gates.domains.0.iter_mut().map(|(domain, gate)| (format!("domains.{domain}"), gate));
+    let mut notes = Vec::new();
+    for (key, gate) in [("publish".into(), &mut gates.publish), ("code".into(), &mut gates.code)]
+        .into_iter()
+        .chain(by_domain)
+    {
+        let is_unsafe = certified.clone().any(|(result, threshold)| {
+            *gate > threshold && result.counts.tested().curve.at(*gate).is_shown_above(result.alpha, delta)
+        });
+        if is_unsafe {
+            notes.push(format!("The answers that score {gate} or more are shown to be over the limit, and gate.{key} would approve only those. The proposal lowers it to {lowest}, which also applies at tiers that are not certified."));
+            *gate = lowest;
+        }
+    }
+    notes
+}
+
+/// Each of these tiers that is stricter than some higher one.
+fn inversions(policy: &Policy, tiers: &[Tier]) -> Vec<String> {
+    let bars = Tier::ALL
+        .iter()
+        .filter(|tier| tiers.contains(tier))
+        .map(|tier| (*tier, policy.tiers[*tier].threshold));
+    let inversion = |(tier, bar): (Tier, Bar)| {
         let laxer =
-            policy.tiers.iter().filter(|(higher, other)| *higher > tier && other.threshold < rules.threshold);
-        let laxer = laxer.map(|(higher, other)| format!("{higher} ({})", other.threshold)).join(", ");
-        (!laxer.is_empty()).then(|| {
-            format!("{tier} ({}) ends up stricter than {laxer}, though it is a lower tier.", rules.threshold)
-        })
-    })
+            bars.clone().filter(|(higher, other)| higher.scrutiny() > tier.scrutiny() && *other < bar);
+        let laxer = laxer.map(|(higher, other)| format!("{higher} ({other})")).join(", ");
+        (!laxer.is_empty())
+            .then(|| format!("{tier} ({bar}) ends up stricter than {laxer}, though it is a lower tier."))
+    };
+    bars.clone().filter_map(inversion).collect()
 }

@@ -58,6 +58,9 @@ pub(crate) struct Provenance {
     pub name: String,
     pub sha256: String,
     pub seed: String,
+    /// For a table, its labelled rows and the wrong ones among them.
+    pub labelled: Option<u64>,
+    pub wrong: Option<u64>,
     /// Rows that had no label, and so took no part in any test.
     pub unlabelled: u64,
     /// For a scenario that was made from a table, that table's labelled rows.
@@ -164,7 +167,7 @@ impl ScopeCounts {
     /// `scopes` is how many are checked in this way.
     pub fn doubt(&self, labelling: &LabelPattern, scopes: usize) -> Option<Doubt> {
         let by_score = labels_follow_score(&self.labelled.curve, &self.all.curve, labelling.clump, scopes);
-        by_score.or_else(|| labelling.doubt.clone())
+        labelling.doubt.clone().or(by_score)
     }
 
     /// The rows that were tested.

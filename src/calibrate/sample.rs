@@ -264,6 +264,8 @@ impl SampledTable {
             name: self.name.clone(),
             sha256: self.table.sha256.clone(),
             seed: self.seed.to_string(),
+            labelled: Some(self.table.len() as u64 - unlabelled),
+            wrong: Some(self.table.labelled().filter(|(_, right)| !right).count() as u64),
             unlabelled,
             real_rows: None,
             columns: Some(self.table.used.clone()),

@@ -31,6 +31,8 @@ pub(super) enum Mark {
     Dashed,
     Area,
     Dot,
+    /// A larger dot, for the one point that matters.
+    Target,
     Ring,
     Specks,
 }
@@ -241,7 +243,7 @@ fn draw_panel(area: &Area, panel: &Panel) -> Drawn {
     for Series { mark, colour, points, .. } in &panel.series {
         let stretches = match mark {
             Mark::Line | Mark::Dashed | Mark::Area => under(top, points),
-            Mark::Dot | Mark::Ring | Mark::Specks => {
+            Mark::Dot | Mark::Target | Mark::Ring | Mark::Specks => {
                 vec![points.iter().copied().filter(|point| point.1 <= top).collect()]
             }
         };
@@ -254,7 +256,7 @@ fn draw_panel(area: &Area, panel: &Panel) -> Drawn {
                 Mark::Area => chart.draw_series(
                     AreaSeries::new(points, 0.0, colour.mix(0.25)).border_style(colour.stroke_width(3)),
                 ),
-                Mark::Dot | Mark::Ring | Mark::Specks => {
+                Mark::Dot | Mark::Target | Mark::Ring | Mark::Specks => {
                     chart.draw_series(points.into_iter().map(|point| dot(point, *mark, *colour)))
                 }
             }?;
@@ -265,7 +267,8 @@ fn draw_panel(area: &Area, panel: &Panel) -> Drawn {
 
 fn dot<P>(centre: P, mark: Mark, colour: RGBColor) -> Circle<P, i32> {
     match mark {
-        Mark::Ring => Circle::new(centre, 12, colour.stroke_width(4)),
+        Mark::Ring => Circle::new(centre, 16, colour.stroke_width(4)),
+        Mark::Target => Circle::new(centre, 13, colour.filled()),
         Mark::Specks => Circle::new(centre, 4, colour.mix(0.6).filled()),
         _ => Circle::new(centre, 9, colour.filled()),
     }

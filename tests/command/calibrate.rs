@@ -319,6 +319,7 @@ fn an_option_that_would_have_no_effect_is_an_error() {
     for (flags, part) in [
         ("--threshold 0.9", "--threshold"),
         ("--label correct", "--label"),
+        ("--delta 0.95", "--delta 0.05"),
         ("--alpha 0.1,0.2", "one alpha"),
         ("fixtures/scores.csv --score judge_a --combine min", "only one judge"),
         ("fixtures/scores.csv --score judge_a --decisions 10", "--decisions"),

@@ -35,10 +35,45 @@ fn labels_that_follow_the_group_certify_each_group_but_not_the_whole() {
     let desk = Desk::new();
     desk.write(
         "t.csv",
-        format!("topic,s,correct\n{}{}", "easy,0.9,1\n".repeat(300), "hard,0.9,\n".repeat(300)),
+        format!(
+            "topic,s,correct\n{}{}",
+            "easy,0.9,1\n".repeat(299) + "easy,0.1,0\n",
+            "hard,0.9,\n".repeat(300)
+        ),
     );
     assert_eq!(first_result(&desk, 1, "t.csv --score s --group topic")["verdict"], "withheld");
     assert_eq!(first_result(&desk, 1, "t.csv --score s --group topic --per-domain")["verdict"], "certified");
+}
+
+#[test]
+fn blanks_beside_labels_that_all_say_right_may_mean_wrong() {
+    let desk = Desk::new();
+    desk.write("t.csv", table(&[(0.9, 80, 0, 20), (0.8, 75, 0, 25)]));
+    for flags in ["--score s", "--engine deepseek=s"] {
+        assert_says(&desk.expect(1, &format!("calibrate t.csv {flags}")).out, &["45 are blank"]);
+    }
+}
+
+#[test]
+fn a_gate_that_would_approve_only_an_overconfident_top_gives_way() {
+    let desk = Desk::new();
+    desk.write("t.csv", table(&[(1.0, 250, 50, 0), (0.7, 4000, 10, 0)]));
+    for flags in ["--score s", "--engine deepseek=s --alpha 0.05"] {
+        desk.expect(0, &format!("calibrate t.csv {flags}"));
+        assert_says(
+            &desk.read("calibration/policy.toml"),
+            &["publish = 0.7\n", "code = 0.7\n", "gate.publish"],
+        );
+    }
+}
+
+#[test]
+fn scores_that_rounding_merges_are_not_called_unattainable() {
+    let desk = Desk::new();
+    let rows = (1..=1000).map(|rank| format!("{rank}e-14,{}\n", rank <= 500)).join("");
+    desk.write("t.csv", format!("s,correct\n{rows}"));
+    assert_says(&desk.expect(1, "calibrate t.csv --score s --lower-is-better").out, &["use --scale any"]);
+    desk.expect(0, "calibrate t.csv --score s --lower-is-better --scale any");
 }
 
 #[test]
@@ -147,7 +182,7 @@ fn a_tier_that_has_records_but_no_labels_is_not_passed_over() {
         let kind = if id < 100 { "MEMORY_RECALL" } else { "CIVIC_POLICY" };
         json!({"id": format!("q{id}"), "request": {"kind": kind, "risk": "LOW"}}).to_string()
     };
-    desk.write("cases.jsonl", (0..150).map(case).join("\n"));
+    desk.write("cases.jsonl", (0..250).map(case).join("\n"));
     desk.write(
         "labels.csv",
         format!("id,correct\nnobody,0\n{}", (0..100).map(|id| format!("q{id},1\n")).join("")),

@@ -7,6 +7,8 @@ use itertools::Itertools;
 
 /// Labels that are a random sample are taken for biased at most this often.
 const FALSE_ALARMS: f64 = 0.001;
+/// Fewer blank labels than this would not matter even if each stood for a wrong answer.
+const BLANKS_MATTER_ONE_IN: u64 = 50;
 /// The rows are cut, from the top, at a twentieth and at each fifth.
 const CUTS: [f64; 5] = [0.05, 0.2, 0.4, 0.6, 0.8];
 
@@ -17,6 +19,10 @@ pub(crate) enum Doubt {
     LabelsFollowScore { in_band: f64, elsewhere: f64 },
     /// The same, for the group that stands out most.
     LabelsFollowGroup { group: String, in_group: f64, elsewhere: f64 },
+    /// No label says wrong, so the blanks may stand for that.
+    OnlyRightLabels { blanks: u64 },
+    /// Rounding has merged many of the best scores, so nothing is shown about a threshold among them.
+    TopScoresMerged,
     /// Wrong answers score better than right ones.
     Backwards,
     /// The scenario was fitted to a table whose rows are not at hand.
@@ -27,7 +33,10 @@ pub(crate) enum Doubt {
 
 impl Doubt {
     pub fn is_about_labels(&self) -> bool {
-        matches!(self, Self::LabelsFollowScore { .. } | Self::LabelsFollowGroup { .. })
+        matches!(
+            self,
+            Self::LabelsFollowScore { .. } | Self::LabelsFollowGroup { .. } | Self::OnlyRightLabels { .. }
+        )
     }
 }
 
@@ -36,6 +45,15 @@ pub(crate) struct LabelPattern {
     /// How many cases tend to be labelled together.
     pub clump: f64,
     pub doubt: Option<Doubt>,
+}
+
+impl LabelPattern {
+    /// Doubts labels that look like a tick box: most rows are marked right, none wrong, and the rest are blank.
+    /// A sample that was drawn for labelling is seldom most of the rows.
+    pub fn with_totals(self, right: u64, wrong: u64, blanks: u64) -> Self {
+        let could_be_ticks = wrong == 0 && blanks < right && blanks * BLANKS_MATTER_ONE_IN >= right + blanks;
+        Self { doubt: could_be_ticks.then_some(Doubt::OnlyRightLabels { blanks }).or(self.doubt), ..self }
+    }
 }
 
 impl Default for LabelPattern {

@@ -37,6 +37,8 @@ pub(super) fn calibrate(
     if whole.counts.labelled.cases == 0 {
         return Err(Error::new("every labelled row was set aside for fitting").fix("label more rows"));
     }
+    let (labels, wrong) = (whole.counts.labelled.cases, whole.counts.wrong_cases);
+    let labelling = labelling.with_totals(labels - wrong, wrong, whole.counts.all.cases - labels);
     let scopes = study.scopes(whole)?;
     let delta_each = options.delta / (scopes.len() * alphas.len()) as f64;
     let result = |(alpha, (subject, part)): (f64, &(ClaimSubject, TablePart))| {
@@ -47,6 +49,9 @@ pub(super) fn calibrate(
             None => match claim.conclusion() {
                 certified @ Conclusion::Certified(_) => (certified, claim.smallest_alpha()),
                 _ if study.joint.backwards => (Conclusion::Withheld(Doubt::Backwards), None),
+                Conclusion::Unattainable if study.are_top_scores_merged => {
+                    (Conclusion::Withheld(Doubt::TopScoresMerged), None)
+                }
                 other => (other, claim.smallest_alpha()),
             },
         };

@@ -5,7 +5,7 @@ use super::part::{ScoredRows, TablePart};
 use crate::calibrate::calibration::Calibration;
 use crate::calibrate::claim::Conclusion;
 use crate::calibrate::options::Options;
-use crate::calibrate::proposal::{Choice, propose};
+use crate::calibrate::proposal::{Choice, lower_unsafe_gates, propose};
 use crate::calibrate::result::{
     Detail, GroupResult, MeasuredBar, Provenance, Ranking, ScopeResult, chosen_alpha,
 };
@@ -30,6 +30,7 @@ pub(super) struct JudgeStudy<'a> {
     current: Option<Policy>,
     provenance: Provenance,
     pub joint: Ranking,
+    pub are_top_scores_merged: bool,
     /// Each judge alone, if there are several.
     alone: Vec<Ranking>,
     panels: Option<PanelStudy>,
@@ -38,6 +39,17 @@ pub(super) struct JudgeStudy<'a> {
 
 fn scored_rows(scores: Vec<Option<Score>>, truth: &[Option<bool>]) -> Vec<ScoredRow> {
     scores.into_iter().zip(truth).map(|(score, truth)| ScoredRow::new(score, *truth)).collect()
+}
+
+/// Whether the strictest threshold holds a twentieth of the rows, with many different values among them.
+fn are_top_scores_merged(values: &[f64], scored: &[ScoredRow], grid: Grid) -> bool {
+    const VALUES_MIN: usize = 10;
+    let Some(top) = scored.iter().max().and_then(|best| best.score()).map(|score| grid.floor(score)) else {
+        return false;
+    };
+    let at_top = scored.iter().zip(values).filter(|(row, _)| row.score() >= Some(top));
+    at_top.clone().count() * 20 >= scored.len()
+        && at_top.map(|(_, value)| value.to_bits()).unique().nth(VALUES_MIN).is_some()
 }
 
 fn ranking(rule: &ScoringRule, rows: &Ranked) -> Ranking {
@@ -74,6 +86,8 @@ impl<'a> JudgeStudy<'a> {
         let kept = (columns.len() < values.len())
             .then(|| columns.iter().map(|place| values[*place].clone()).collect_vec());
         let scored = scored_rows(rule.scores_at(kept.as_ref().unwrap_or(values), tier, |_| None), truth);
+        let are_top_scores_merged =
+            values.len() == 1 && are_top_scores_merged(&values[0], &scored, rule.grid());
         let certifying = certifying().map(|row| row as u32).collect();
         if !needs_content {
             sample.table.scores.clear();
@@ -86,7 +100,19 @@ impl<'a> JudgeStudy<'a> {
             coarse_values(whole.rows.rows().iter().filter_map(|row| row.score())),
         );
         Ok((
-            Self { options, rule, tier, rows, current, provenance, joint, alone, panels, coarse_values },
+            Self {
+                options,
+                rule,
+                tier,
+                rows,
+                current,
+                provenance,
+                joint,
+                are_top_scores_merged,
+                alone,
+                panels,
+                coarse_values,
+            },
             whole,
         ))
     }
@@ -170,7 +196,10 @@ impl<'a> JudgeStudy<'a> {
         let choices = chosen.iter().map(|result| {
             (&result.subject, Choice::of(&result.conclusion, result.proposed.bar != Bar::Review))
         });
-        propose(&base, [(&everything, Choice::Review)].into_iter().chain(choices))
+        let (mut proposal, mut notes) =
+            propose(&base, [(&everything, Choice::Review)].into_iter().chain(choices));
+        notes.extend(lower_unsafe_gates(&mut proposal, chosen, self.options.delta));
+        (proposal, notes)
     }
 
     pub fn finish(self, results: Vec<ScopeResult>, setting: &Scenario, delta_each: f64) -> Calibration {

@@ -1,5 +1,6 @@
 //! From the main pass to the result: certify each scope, propose a policy, and try it.
 
+use super::evidence::ScopeEvidence;
 use super::measure::basis;
 use super::plan::{ClaimPlan, Nature};
 use super::real_rows::RealLimits;
@@ -8,7 +9,7 @@ use super::weights;
 use crate::calibrate::calibration::Calibration;
 use crate::calibrate::claim::{Claim, Conclusion, LabelPattern};
 use crate::calibrate::options::Options;
-use crate::calibrate::proposal::{Choice, propose};
+use crate::calibrate::proposal::{Choice, lower_unsafe_gates, propose};
 use crate::calibrate::result::{Detail, MeasuredBar, ScopeResult, Stress, TierDetail};
 use crate::calibrate::subject::ClaimSubject;
 use crate::certificate::{Combiner, ScoringRule};
@@ -110,10 +111,14 @@ impl<'a> Study<'a> {
         let scopes = (0..self.plan.scopes.len()).filter(is_claimed).collect_vec();
         let tested = scopes.iter().filter(|scope| has_labels(**scope));
         let claims = tested.count() + usize::from(self.plan.certifies_gate);
+        let total = |count: fn(&ScopeEvidence) -> u64| main.all.scopes.iter().map(count).sum::<u64>();
+        let (labels, wrong) =
+            (total(|scope| scope.performance.cases), total(|scope| scope.performance.wrong_cases));
+        let blanks = total(|scope| scope.unlabelled.cases);
         Ok(SharedTerms {
             scopes,
             delta_each: self.options.delta / claims.max(1) as f64,
-            labelling: self.supplies[0].labelling(),
+            labelling: self.supplies[0].labelling().with_totals(labels - wrong, wrong, blanks),
             limits: self.real_limits(&self.candidate)?,
         })
     }
@@ -245,7 +250,12 @@ impl<'a> Study<'a> {
         let (base, notes) = self.base_of_proposal(results);
         loop {
             let subjects = self.plan.scopes.iter().map(|scope| &scope.subject);
-            let (proposal, more_notes) = propose(&base, subjects.zip(choices.iter().copied()));
+            let (mut proposal, mut more_notes) = propose(&base, subjects.zip(choices.iter().copied()));
+            // Whole cases met the gates on their way here. Rows and bare scores did not.
+            if matches!(self.plan.nature, Nature::Table | Nature::BareScores) {
+                let results = results.iter().map(|(_, result)| result).collect_vec();
+                more_notes.extend(lower_unsafe_gates(&mut proposal, &results, self.options.delta));
+            }
             let checks = self.try_out(&proposal)?;
             // A threshold that was kept can approve other cases than before, as the rules around it have moved.
             let now_unsafe = (terms.scopes.iter().copied())
@@ -277,7 +287,9 @@ impl<'a> Study<'a> {
             notes.push("FULL lowers its threshold when its first engine fails. That would approve scores under the certified one, so the proposal switches it off.".into());
         }
         base.hardening.review_downgrade |= self.plan.nature == Nature::Table;
-        if base.hardening.review_downgrade && !self.current.hardening.review_downgrade {
+        let can_fall =
+            self.plan.slot(Some(Tier::Full)).is_some() || self.plan.slot(Some(Tier::One)).is_some();
+        if can_fall && base.hardening.review_downgrade && !self.current.hardening.review_downgrade {
             notes.push("When too few engines answer, a FULL request falls to ONE. ONE's guarantee does not cover such requests, so the proposal sends them to review.".into());
         }
         if self.options.per_domain {

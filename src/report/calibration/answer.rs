@@ -7,7 +7,7 @@ use crate::calibrate::result::{Detail, ScopeResult};
 use crate::calibrate::subject::ClaimSubject;
 use crate::certificate::{Combiner, Method};
 use crate::policy::Bar;
-use crate::report::numbers::{count, counted, exact_percent, percent};
+use crate::report::numbers::{count, counted, exact_percent, percent, percent_of};
 use crate::words::in_a_sentence;
 use itertools::Itertools;
 
@@ -56,7 +56,11 @@ pub(crate) fn headline(calibration: &Calibration) -> String {
         );
     }
     let limit = match certified.iter().map(|result| result.alpha).all_equal_value() {
-        Ok(alpha) => format!("at most {} of the answers that each approves are wrong", exact_percent(alpha)),
+        Ok(alpha) => format!(
+            "at most {} of the answers that {} approves are wrong",
+            exact_percent(alpha),
+            if certified.len() > 1 { "each" } else { "it" }
+        ),
         Err(_) => {
             "the share of wrong answers among those that each approves is within its limit (alpha)".into()
         }
@@ -88,11 +92,12 @@ pub(crate) fn headline(calibration: &Calibration) -> String {
             percent(1.0 - share)
         )
     };
+    let together = if certified.len() > 1 { " for all of these together" } else { "" };
     let others =
         chosen.iter().filter(|result| result.conclusion.threshold().is_none()).map(|result| &result.subject);
     let others = Some(in_a_sentence(others)).filter(|_| certified.len() < chosen.len());
     format!(
-        "Approve scores {}: with {confidence} confidence for all of these together, {limit}{weighting}.{}",
+        "Approve scores {}: with {confidence} confidence{together}, {limit}{weighting}.{}",
         in_a_sentence(certified.iter().map(rule)),
         others.map(|others| format!(" No threshold is certified for {others}.")).unwrap_or_default()
     )
@@ -130,6 +135,12 @@ fn of_one_score(calibration: &Calibration, result: &ScopeResult, confidence: &st
         ),
         Conclusion::Withheld(Doubt::Backwards) => {
             format!("{score} ranks backwards, so no threshold is certified")
+        }
+        Conclusion::Withheld(Doubt::TopScoresMerged) => {
+            format!("the best values of {score} are too close together to tell apart on this scale")
+        }
+        Conclusion::Withheld(Doubt::OnlyRightLabels { .. }) => {
+            "blank labels may stand for wrong answers, so no threshold is certified".into()
         }
         Conclusion::Withheld(_) => {
             "the labelled rows are not a random sample, so no threshold is certified".into()
@@ -217,6 +228,11 @@ fn doubt_in_words(calibration: &Calibration, result: &ScopeResult, doubt: &Doubt
             percent(*in_group),
             percent(*elsewhere)
         ),
+        Doubt::OnlyRightLabels { blanks } => format!(
+            "No label says that an answer was wrong, and {} are blank. If a blank means wrong, as with a tick box, fill those in. If they were only never looked at, leave those rows out.",
+            count(blanks)
+        ),
+        Doubt::TopScoresMerged => "Many of the best scores differ only in digits that this scale rounds away, so no threshold can be tried among them. For scores that bunch near 0, use --scale any. For scores that bunch just under 1, leave --scale out.".into(),
         Doubt::RealRowsMissing => {
             let source = calibration.sources.iter().find(|source| source.real_rows.is_some())?;
             format!(
@@ -266,13 +282,16 @@ pub(super) fn notes(calibration: &Calibration) -> Vec<String> {
             ));
         }
         notes.extend(result.smallest_alpha.filter(|alpha| *alpha > result.alpha).map(|alpha| {
-            format!("These labels could certify a limit of {} wrong. A limit that is chosen after seeing them needs new labels to confirm it.", exact_percent(alpha))
+            format!("The lowest alpha that these labels would pass is {}. An alpha that is chosen after seeing them needs new labels to confirm it.", exact_percent(alpha))
         }));
     }
     if is_recorded && is_short {
         notes.push("The guarantee is for one look. Adding labels and running this again until it passes weakens it. `dvasim label` picks the rows that are worth labelling, needs fewer, and may be stopped at any time.".into());
     }
-    if calibration.has_biased_labels() {
+    let is_ticks = |result: &ScopeResult| {
+        matches!(result.conclusion, Conclusion::Withheld(Doubt::OnlyRightLabels { .. }))
+    };
+    if calibration.has_biased_labels() && !calibration.claims().any(is_ticks) {
         notes.push("`dvasim label` picks rows to label in a way that keeps the guarantee. If you know each row's chance of having been labelled, name that column with --label-chance.".into());
     }
     for source in &calibration.sources {
@@ -280,7 +299,10 @@ pub(super) fn notes(calibration: &Calibration) -> Vec<String> {
             format!("{} was made from {}. A threshold is certified only if those rows certify it too, however many cases are simulated.", source.name, counted(rows, "real row"))
         }));
     }
-    notes.extend(smaller_panel(calibration));
+    // Too few clusters are too few for any panel.
+    if !(is_short && calibration.unit == Unit::Cluster) {
+        notes.extend(smaller_panel(calibration));
+    }
     if calibration.tiers().is_none() && calibration.options.per_domain {
         notes.push("A group that is not certified here, or was not seen, goes to review.".into());
     }
@@ -304,13 +326,30 @@ fn smaller_panel(calibration: &Calibration) -> Option<String> {
     let is_better = !is_fitted && panel.approved_share > own_share + WORTHWHILE_GAIN;
     (calibration.has_fair_labels() && (is_smaller && is_fitted || is_better)).then(|| {
         format!(
-            "With fitted weights, {} would approve up to {} within the limit, {}. That is an estimate from a quarter of the rows. To certify it, use --combine logistic --keep {}.",
+            "With fitted weights, {} would approve up to {} within the limit, {}. That is an estimate from a quarter of the rows, with no room left for chance. To try it, use --combine logistic --keep {}.",
             in_a_sentence(&panel.judges),
             percent(panel.approved_share),
-            if is_fitted { "which is about as much as all the judges do".into() } else { format!("where this rule reaches {}", percent(own_share)) },
+            if is_fitted { "which is about as much as all the judges do".into() } else { format!("against {} for the present combination", percent(own_share)) },
             panel.judges.len()
         )
     })
+}
+
+/// Which columns were read, and what they held. A misread truth column shows here first.
+pub(super) fn what_was_read(calibration: &Calibration) -> String {
+    let source = &calibration.sources[0];
+    let counts = source.labelled.zip(source.wrong).filter(|_| calibration.method != Method::Walk).map(
+        |(labelled, wrong)| {
+            let rows = counted(labelled + source.unlabelled, "row");
+            format!(
+                "Of {rows}, {} have a label, and {} of those are wrong ({}).",
+                count(labelled),
+                count(wrong),
+                percent_of(wrong, labelled)
+            )
+        },
+    );
+    source.columns.iter().map(ToString::to_string).chain(counts).join(" ")
 }
 
 /// What the command prints to standard error.

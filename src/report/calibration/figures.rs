@@ -70,8 +70,10 @@ fn score_label(calibration: &Calibration) -> String {
     }
 }
 
-fn is_coarse(calibration: &Calibration) -> bool {
-    matches!(calibration.detail, Detail::Judges { coarse_values: Some(_), .. })
+/// Between two values of a coarse score there is no threshold, so no line joins them.
+fn observed(calibration: &Calibration, points: Vec<(f64, f64)>) -> Series {
+    let is_coarse = matches!(calibration.detail, Detail::Judges { coarse_values: Some(_), .. });
+    Series::new("observed", if is_coarse { Mark::Dot } else { Mark::Line }, COLOURS[0], points)
 }
 
 fn risk_panel(
@@ -93,8 +95,7 @@ fn risk_panel(
     };
     let bound_every = points.len().div_ceil(BOUNDS_MAX).max(1);
     let mut series = vec![
-        Series::new("observed", Mark::Line, COLOURS[0], points.clone()),
-        Series::new("", Mark::Specks, COLOURS[0], points.into_iter().filter(|_| is_coarse(calibration))),
+        observed(calibration, points),
         Series::new(
             "95% upper bound, for one threshold alone",
             Mark::Dashed,
@@ -110,7 +111,7 @@ fn risk_panel(
         series.push(Series::new("threshold in use", Mark::Ring, INK, current));
         series.push(Series::new(
             "certified threshold",
-            Mark::Dot,
+            Mark::Target,
             COLOURS[2],
             result.conclusion.threshold().and_then(at),
         ));
@@ -155,14 +156,8 @@ fn threshold_panels(
     let certified = result.and_then(|result| result.conclusion.threshold());
     let series = |points: Vec<(f64, f64)>, certified: Option<(f64, f64)>| {
         vec![
-            Series::new(
-                "",
-                Mark::Specks,
-                COLOURS[0],
-                points.iter().copied().filter(|_| is_coarse(calibration)),
-            ),
-            Series::new("observed", Mark::Line, COLOURS[0], points),
-            Series::new("certified threshold", Mark::Dot, COLOURS[2], certified),
+            observed(calibration, points),
+            Series::new("certified threshold", Mark::Target, COLOURS[2], certified),
         ]
     };
     let shares = steps(&counts.all.curve).filter_map(|step| approved(step.threshold)).collect();

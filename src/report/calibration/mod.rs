@@ -67,7 +67,7 @@ impl JobResult for Calibration {
             self.options.review_cap.map(|_| tables::costs(self).to_string()).unwrap_or_default(),
             words::list("Notes:", answer::notes(self)),
             words::list("This assumes:", &source.assumptions),
-            source.columns.as_ref().map(|columns| one_line(&columns.to_string()).into()).unwrap_or_default(),
+            one_line(&answer::what_was_read(self)).into(),
             words::overrides(&self.overrides),
         ];
         sentences.chain(rest).collect()

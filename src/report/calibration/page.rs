@@ -27,7 +27,7 @@ pub(super) fn body(calibration: &Calibration, extra: &Markup, bundle: &mut Bundl
         (answer(calibration))
         (extra)
         (trade_off(calibration, bundle))
-        (section("By group", &[noted(&tables::groups(calibration), "Approvals are under the proposed rule. A group is marked only if it is over the limit beyond chance, allowing for the number of groups.")]))
+        (section("By group", &[noted(&tables::groups(calibration), "Under the proposed rule. A group is marked only if its approvals are over the limit beyond chance, allowing for the number of groups.")]))
         @match &calibration.detail {
             Detail::Judges { panels, .. } => (judges(calibration, panels.as_ref(), bundle)),
             Detail::Tiers(detail) => (tiers(calibration, detail, bundle)),
@@ -71,12 +71,12 @@ fn answer(calibration: &Calibration) -> Markup {
         @for alert in answer::alerts(calibration).iter().chain(&answer::warnings(calibration)) { p.warning { (prose(alert)) } }
         p.aside {
             "From " (one_line(&calibration.sources.iter().map(|source| &source.name).join(", "))) ". "
-            @if let Some(columns) = &calibration.sources[0].columns { (prose(&columns.to_string())) }
+            (prose(&answer::what_was_read(calibration)))
             @if calibration.is_simulated() { "The engines were simulated, so this holds for real ones only as far as the scenario describes them. " }
             @if calibration.tiers().is_some() { " A tier is a level of scrutiny, from LITE to HIVE. It approves an answer whose score, called GI, reaches its threshold, unless another rule holds the answer." }
         }
-        (noted(&tables::verdicts(calibration), "The limit (alpha) is the largest share of approved answers that may be wrong. The lowest limit possible is the least that this data could certify; a limit that is chosen after seeing it needs new data."))
-        (noted(&tables::current_and_proposed(calibration), &format!("{origin} {}", about_bounds(calibration))))
+        (noted(&tables::verdicts(calibration), "The limit (alpha) is the largest share of approved answers that may be wrong. To claim a lower alpha that this data would pass takes new data, as it would be chosen after seeing these."))
+        (noted(&tables::current_and_proposed(calibration), &format!("{origin} {}{}", if calibration.tiers().is_some() { "Cases that end in an error or a stop are neither approved nor reviewed. " } else { "" }, about_bounds(calibration))))
         (bullets(answer::notes(calibration)))
         @if let Some((weights, sheet)) = tables::fitted_weights(calibration) {
             p { (weights) " Both columns are certified on cases that the fit never saw." } (sheet)
@@ -173,6 +173,7 @@ fn method(calibration: &Calibration) -> Markup {
                     "It is valid for one look: running it again as the table grows weakens the guarantee. "
                 }
             }
+            "The guarantee is for the certified threshold. It does not carry over to a stricter one, since a judge can be most wrong where it is surest. "
             "The chance that the guarantee fails (delta) is at most " (exact_percent(calibration.options.delta))
             @if claims > 1.0 { ", shared equally among " (claims) " claims" } ". "
             @match calibration.rule.grid() {

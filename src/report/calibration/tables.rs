@@ -2,7 +2,7 @@
 
 use super::answer::{bar_text, more_rows};
 use crate::calibrate::Calibration;
-use crate::calibrate::claim::{Conclusion, Doubt, Unit};
+use crate::calibrate::claim::{Conclusion, Doubt, Passed, Unit};
 use crate::calibrate::result::{GroupResult, Measured, MeasuredBar, Ranking, ScopeResult, TierDetail};
 use crate::calibrate::subject::ClaimSubject;
 use crate::certificate::PanelStudy;
@@ -52,6 +52,8 @@ fn verdict(calibration: &Calibration, result: &ScopeResult) -> String {
         Conclusion::Withheld(Doubt::LabelsFollowScore { .. } | Doubt::LabelsFollowGroup { .. }) => {
             "withheld: the labels are not random".into()
         }
+        Conclusion::Withheld(Doubt::OnlyRightLabels { .. }) => "withheld: blank labels may mean wrong".into(),
+        Conclusion::Withheld(Doubt::TopScoresMerged) => "withheld: the scale is too coarse".into(),
         Conclusion::Withheld(Doubt::Backwards) => "withheld: the score ranks backwards".into(),
         Conclusion::Withheld(Doubt::RealRowsMissing | Doubt::BeyondRealRows) => {
             "withheld: no real rows to check it on".into()
@@ -82,7 +84,7 @@ pub(super) fn verdicts(calibration: &Calibration) -> Sheet {
         row![tier, alpha, "not applicable: the input lacks its engines or its records", NONE, NONE, NONE, 0]
     });
     let cases = if calibration.is_simulated() { "Cases" } else { "Labels" };
-    let header = ["Limit (alpha)", "Verdict", "Threshold", "Approved", "Lowest limit possible", cases];
+    let header = ["Limit (alpha)", "Verdict", "Threshold", "Approved", "Lowest alpha passed", cases];
     by_scope(calibration, &header, claimed.chain(absent))
 }
 
@@ -163,22 +165,25 @@ pub(super) fn alternatives(calibration: &Calibration, result: &ScopeResult) -> S
             .dedup()
             .collect();
     }
+    let wrong_of = |passed: Passed| format!("{} of {}", count(passed.wrong), count(passed.approved));
+    let one_each = result.counts.one_each.as_ref();
     let line = |threshold: Score| {
         let passed = labelled.at(threshold);
-        row![
+        let mut cells = row![
             cutoff(calibration, threshold),
             percent(all.share_approved(threshold)),
-            format!("{} of {}", count(passed.wrong), count(passed.approved)),
-            percent(passed.error_rate()),
-            percent(calibration.pointwise_bound(&result.counts, threshold)),
-            if Some(threshold) == result.conclusion.threshold() { "certified" } else { "" }
-        ]
+            wrong_of(passed),
+            percent(passed.error_rate())
+        ];
+        cells.extend(one_each.map(|kept| wrong_of(kept.curve.at(threshold))));
+        cells.push(percent(calibration.pointwise_bound(&result.counts, threshold)));
+        cells.push(if Some(threshold) == result.conclusion.threshold() { "certified" } else { "" }.into());
+        cells
     };
     let approve = if calibration.rule.lower_is_better() { "Approve up to" } else { "Approve from" };
-    Sheet::new(
-        &[approve, "Approved", "Labelled wrong", "Error rate", "At most", ""],
-        thresholds.into_iter().map(line),
-    )
+    let header = [approve, "Approved", "Labelled wrong", "Error rate"].into_iter();
+    let header = header.chain(one_each.map(|_| "Wrong in one row of each cluster")).chain(["At most", ""]);
+    Sheet::new(&header.collect_vec(), thresholds.into_iter().map(line))
 }
 
 pub(super) fn reasons(detail: &TierDetail) -> Sheet {
@@ -282,7 +287,7 @@ pub(super) fn best_panels(study: &PanelStudy) -> Sheet {
 pub(super) fn groups(calibration: &Calibration) -> Sheet {
     let has_tiers = calibration.tiers().is_some();
     let interval = if calibration.unit == Unit::Row { "90% interval" } else { "90% interval, by clusters" };
-    let figures = ["Labels", "Wrong in all", "Approved", "Wrong among them", interval, ""];
+    let figures = ["Labels", "Wrong before any threshold", "Approved", "Wrong among them", interval, ""];
     let approves_any = calibration.groups.iter().any(|group| group.measured.passed.approved > 0);
     let figures = &figures[..if approves_any { figures.len() } else { 2 }];
     let line = |group: &GroupResult| {

@@ -49,8 +49,11 @@ impl EngineTable {
                 .fix("give --engine NAME=COL for each"));
         }
         sample.judges.iter_mut().zip(names).for_each(|(judge, engine)| judge.engine = Some(engine.clone()));
+        let own_engines =
+            "name a team's own engines in a policy, with `engines = [...]`, and give it with --policy";
+        let parse = |name: &String| policy.engines.parse(name).map_err(|error| error.fix(own_engines));
+        let engines: Vec<_> = names.iter().map(parse).try_collect()?;
         let rule = ScoringRule::new(sample.judges.clone(), Combiner::Policy(Box::new(policy.clone())))?;
-        let engines: Vec<_> = names.iter().map(|name| policy.engines.parse(name)).try_collect()?;
         let domains = options.per_domain.then(|| sample.domains()).transpose()?;
         let (mut main, mut fitting) = ((0..sample.table.len() as u32).collect_vec(), Vec::new());
         if options.fit_weights {
@@ -149,7 +152,7 @@ impl Supply for EngineTable {
     fn provenance(&self) -> Provenance {
         let mut provenance = self.sample.provenance();
         let assumptions = &mut provenance.assumptions;
-        assumptions.push("Each row went through each tier as a low-risk research request, in which nothing but the engines' scores could hold the answer.".into());
+        assumptions.push("Each row went through each tier as a low-risk research request, in which nothing but the engines' scores could hold the answer. The guarantee is for such requests, and not for those that must pass a stricter gate too.".into());
         assumptions.extend(self.absent.as_ref().map(|absent| {
             format!(
                 "The table has no column for {absent}, so the result holds only while they do not answer."
