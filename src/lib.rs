@@ -16,13 +16,19 @@
 //! # Ok::<(), dvasim::Error>(())
 //! ```
 //!
-//! With `default-features = false` there is no polars, no plotting and no server. The library never
-//! reads the environment.
+//! Each command is a job here: a function that takes options and a [`Watch`], and returns a [`JobResult`].
+//! The library never reads the environment, and prints nothing.
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | none | scenarios, `suite`, `compare`, `explore`, and CSV and JSON tables |
+//! | `tables` | Parquet, Excel and polars frames |
+//! | `reports` | `calibrate`, `label`, `monitor`, `fit`, `research`, `run`, `decide`, `merge`, `replay`, `export`, `keygen` |
+//! | `http` | `serve` and `conform` |
+//! | `cli` (the default) | the command |
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
-// The command is the only caller of much that the light library shares a file with.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 pub mod compare;
 pub mod explore;
@@ -40,39 +46,41 @@ pub mod table;
 mod trace;
 mod words;
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod calibrate;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod certificate;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "cli")]
+#[cfg(feature = "http")]
 pub mod conform;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod decide;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod fit;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
+pub mod keygen;
+#[cfg(feature = "reports")]
 pub mod label;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod merge;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod monitor;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod run;
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod export;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod ledger;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod replay;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod report;
-#[cfg(feature = "cli")]
+#[cfg(feature = "reports")]
 pub mod research;
-#[cfg(feature = "cli")]
+#[cfg(feature = "http")]
 pub mod serve;
 
 use dvasim_core::{error, life, pipeline, protocol};

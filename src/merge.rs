@@ -28,7 +28,8 @@ pub fn merge(shards: &[PathBuf], watch: &Watch) -> Result<Merged> {
     }
     Ok(match command.as_str() {
         "run" => Merged::Run(run::merge(first, others)?),
-        _ => Merged::Calibration(Box::new(calibrate::merge(first, others, watch)?)),
+        "calibrate" => Merged::Calibration(Box::new(calibrate::merge(first, others, watch)?)),
+        other => return Err(Error::unknown("command", other, ["run", "calibrate"]).in_file(first)),
     })
 }
 

@@ -167,3 +167,18 @@ impl<T, E: Into<Error>> InFile<T> for Result<T, E> {
         self.map_err(|error| error.into().in_file(file))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Serde words its errors as [`Error::unknown`] does, and both are taken apart by those words.
+    #[test]
+    fn an_unknown_name_gets_its_near_match_and_can_be_told_briefly() {
+        let ours = Error::unknown("engine", "claud", ["claude", "echo"]);
+        assert!(ours.to_string().ends_with("fix: did you mean `claude`?"));
+        assert_eq!(ours.brief().cause(), "unknown engine `claud`");
+        let serdes = <serde_json::Error as serde::de::Error>::unknown_field("tresh", &["thresh", "other"]);
+        assert!(Error::new(serdes).to_string().ends_with("fix: did you mean `thresh`?"));
+    }
+}

@@ -49,6 +49,6 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
     };
     match stream(cases, &scenario, &options, global.watch(), print) {
         Err(error) if error.kind() != ErrorKind::Cancelled => Err(error.in_file(&args.file)),
-        _ => Ok(Status::Fine.into()),
+        _ => global.watch().check().map(|()| Status::Fine.into()),
     }
 }

@@ -1,10 +1,9 @@
 //! Results go to standard output. Warnings and progress go to standard error.
 
-use super::options::Global;
+use super::global::Global;
 use crate::error::{InFile, Result};
 use crate::files::printable;
 use crate::job::Watch;
-use crate::scenario::Scenario;
 pub(super) use crate::words::overrides;
 use itertools::Itertools;
 use serde::Serialize;
@@ -34,13 +33,6 @@ pub(super) fn complain(level: &str, message: &impl ToString) {
     drop(writeln!(std::io::stderr(), "{level}: {}", printable(&message.to_string())));
 }
 
-/// A JSON object with more fields.
-pub(super) fn with_fields(object: &impl Serialize, more: serde_json::Value) -> serde_json::Value {
-    let mut all = serde_json::to_value(object).expect("results serialise");
-    all.as_object_mut().zip(more.as_object()).into_iter().for_each(|(all, more)| all.extend(more.clone()));
-    all
-}
-
 impl Global {
     /// Prints one JSON document, or the paragraphs.
     pub(super) fn show(&self, json: &impl Serialize, paragraphs: impl FnOnce() -> Vec<String>) -> Result<()> {
@@ -51,10 +43,6 @@ impl Global {
         text.push(b'\n');
         write(&text).map(drop)
     }
-}
-
-pub(super) fn with_progress<T>(_: &Scenario, _: Option<u64>, work: impl FnOnce() -> T) -> T {
-    work()
 }
 
 /// Shows, on a terminal, how far a job has come while `work` goes on.

@@ -6,14 +6,14 @@ use crate::protocol::CaseSpec;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
 /// A part of the input that one thread decides.
-pub(super) enum Piece {
+pub(super) enum InputPiece {
     Lines(Block),
     Document(Block),
 }
 
 pub(super) fn pieces<'a>(
     input: impl Read + Send + 'a,
-) -> Result<Box<dyn Iterator<Item = Result<Piece>> + Send + 'a>> {
+) -> Result<Box<dyn Iterator<Item = Result<InputPiece>> + Send + 'a>> {
     let (mut input, mut head) = (BufReader::new(files::decoded(input)), Vec::new());
     let mut start = input.by_ref().take(files::LINE_BYTES_MAX as u64);
     while head.trim_ascii().is_empty() && start.read_until(b'\n', &mut head)? > 0 {}
@@ -22,13 +22,13 @@ pub(super) fn pieces<'a>(
         || serde_json::from_slice::<serde::de::IgnoredAny>(&head).is_err_and(|error| error.is_eof());
     let input = Cursor::new(head).chain(input);
     Ok(if is_document {
-        Box::new([Block::whole(input).map(Piece::Document)].into_iter())
+        Box::new([Block::whole(input).map(InputPiece::Document)].into_iter())
     } else {
-        Box::new(Blocks::new(input).map(|block| block.map(Piece::Lines)))
+        Box::new(Blocks::new(input).map(|block| block.map(InputPiece::Lines)))
     })
 }
 
-impl Piece {
+impl InputPiece {
     pub fn bytes(&self) -> usize {
         let (Self::Lines(block) | Self::Document(block)) = self;
         block.bytes.len()

@@ -13,7 +13,7 @@ use crate::pipeline::{self, Note};
 use crate::policy::Policy;
 use crate::protocol::{Case, CaseSpec, Decision, State};
 use crate::scenario::Scenario;
-use input::Piece;
+use input::InputPiece;
 use serde::Serialize;
 use serde_json::Value;
 use std::io::Read;
@@ -94,7 +94,7 @@ struct Decider<'a> {
 
 /// The decisions of one piece, up to its first bad case.
 #[derive(Default)]
-struct Decided {
+struct DecidedPiece {
     lines: Vec<u8>,
     records: RecordBatch,
     cases: u64,
@@ -102,8 +102,9 @@ struct Decided {
 }
 
 impl Decider<'_> {
-    fn decide(&self, piece: &Piece) -> Decided {
-        let mut decided = Decided { lines: Vec::with_capacity(2 * piece.bytes()), ..Decided::default() };
+    fn decide(&self, piece: &InputPiece) -> DecidedPiece {
+        let mut decided =
+            DecidedPiece { lines: Vec::with_capacity(2 * piece.bytes()), ..DecidedPiece::default() };
         let outcome = piece.try_for_each(|number, spec| {
             let case = spec.standalone(self.policy)?;
             let decision = pipeline::decide(self.policy, &case, &RunState::NONE);
@@ -117,7 +118,7 @@ impl Decider<'_> {
             }
             Ok(())
         });
-        Decided { fault: outcome.err(), ..decided }
+        DecidedPiece { fault: outcome.err(), ..decided }
     }
 
     fn notes(&self, spec: &CaseSpec, case: &Case) -> Vec<Note> {

@@ -1,7 +1,7 @@
 //! The one guard before every output: no command loses a file that someone wanted.
 
 use super::staged::Staged;
-use super::written::{Entry, Written, fingerprint_of};
+use super::written::{Written, WrittenFile, fingerprint_of};
 use crate::error::{Error, ErrorKind, InFile, Result};
 use same_file::Handle;
 use std::fs::File;
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 /// Keys and ledgers show what they are within this many bytes.
 const HEAD_BYTES: u64 = 64 << 10;
 /// Field names that only a ledger has: ours, and the Mobius services'.
-const LEDGER_FIELDS: [&str; 7] = [
+const LEDGER_FIELDS: [&str; 11] = [
     "\"dvasim_ledger\"",
     "\"event_hash\"",
     "\"block_hash\"",
@@ -19,6 +19,11 @@ const LEDGER_FIELDS: [&str; 7] = [
     "\"chain_tip_hash\"",
     "\"source_hash\"",
     "\"day_root\"",
+    "\"dva_tier\"",
+    "\"integrity_domains\"",
+    "\"hash_of\"",
+    // Every line of our own ledger has this, so one that has lost its header is known too.
+    ",\"prev\":\"",
 ];
 
 /// Decides whether a file may be written, and writes it whole or not at all.
@@ -92,7 +97,7 @@ impl Guard {
             superseded.push(other);
         }
         let is_superseded =
-            |entry: &Entry| entry.report.as_deref().is_some_and(|job| superseded.contains(&job));
+            |entry: &WrittenFile| entry.report.as_deref().is_some_and(|job| superseded.contains(&job));
         let stale: Vec<_> = (written.entries())
             .filter(|(name, entry)| is_superseded(entry) && !is_replaced(name))
             .map(|(name, _)| folder.join(name))

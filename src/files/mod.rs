@@ -10,7 +10,7 @@ pub(crate) use dvasim_core::json;
 pub use guard::Guard;
 pub(crate) use inert::{cell, one_line, printable};
 pub(crate) use lines::{Block, Blocks, LINE_BYTES_MAX};
-pub(crate) use staged::{Staged, discard_unfinished, write_all, write_whole};
+pub(crate) use staged::{Staged, discard_unfinished};
 
 use crate::error::{Error, ErrorKind, InFile, Result};
 use std::io::Read;

@@ -1,7 +1,7 @@
 //! Files appear whole or not at all: each is written beside its place, then renamed into it.
 
 use super::Guard;
-use super::written::{Entry, Written, fingerprint};
+use super::written::{Written, WrittenFile, fingerprint};
 use crate::error::{InFile, Result};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -75,7 +75,7 @@ impl Staged {
             paths.retain(|path| path != file.path());
             file.persist(&target).map_err(|failure| failure.error).in_file(&target)?;
             if is_recorded {
-                let entry = Entry { xxh3: fingerprint(&hasher), report: report.map(Into::into) };
+                let entry = WrittenFile { xxh3: fingerprint(&hasher), report: report.map(Into::into) };
                 Written::add(&target, entry).in_file(&target)?;
             }
         }
@@ -93,12 +93,4 @@ impl Write for Staged {
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
     }
-}
-
-pub(crate) fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    Guard::new(true).write(path, bytes)
-}
-
-pub(crate) fn write_all(files: impl IntoIterator<Item = (PathBuf, impl AsRef<[u8]>)>) -> Result<()> {
-    files.into_iter().try_for_each(|(path, bytes)| write_whole(&path, bytes))
 }

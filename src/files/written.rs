@@ -11,10 +11,10 @@ use xxhash_rust::xxh3::Xxh3Default;
 pub(crate) const RECORD_NAME: &str = ".dvasim-written";
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Written(BTreeMap<String, Entry>);
+pub(super) struct Written(BTreeMap<String, WrittenFile>);
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct WrittenFile {
     pub xxh3: String,
     /// The job of whose report the file is a part.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,7 +35,7 @@ impl Written {
         record
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &WrittenFile)> {
         self.0.iter().map(|(name, entry)| (name.as_str(), entry))
     }
 
@@ -44,7 +44,7 @@ impl Written {
     }
 
     /// Adds a file to its folder's record.
-    pub fn add(path: &Path, entry: Entry) -> io::Result<()> {
+    pub fn add(path: &Path, entry: WrittenFile) -> io::Result<()> {
         let folder = super::folder_of(path);
         let mut file = File::options()
             .read(true)

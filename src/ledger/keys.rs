@@ -86,7 +86,8 @@ pub(crate) fn generate_key(path: &Path) -> Result<PathBuf> {
         .write(true)
         .create_new(true)
         .open(path)
-        .and_then(|mut file| file.write_all(private.as_bytes()))
+        .and_then(|mut file| file.write_all(private.as_bytes()).and_then(|()| file.sync_all()))
         .in_file(path)?;
-    files::write_whole(&public_path, public).map(|()| public_path)
+    files::Guard::default().create(&public_path)?.write_all(public.as_bytes()).in_file(&public_path)?;
+    Ok(public_path)
 }

@@ -18,7 +18,6 @@ pub(crate) use sheet::{Sheet, row};
 
 use crate::error::Result;
 use crate::policy::Override;
-use std::path::Path;
 
 /// How a report came to be, for its last section.
 #[derive(Clone, Default)]
@@ -31,8 +30,6 @@ pub(crate) struct Recipe {
 #[derive(Default)]
 pub(crate) struct Bundle {
     files: Vec<(String, Vec<u8>)>,
-    /// Files that another report of this kind would have. One left from before would mislead.
-    absent: Vec<String>,
 }
 
 impl Bundle {
@@ -49,21 +46,13 @@ impl Bundle {
 
     /// Adds a figure's file, and returns it for the page.
     fn figure(&mut self, name: &str, svg: Option<String>, caption: &str) -> maud::Markup {
-        let name = format!("{name}.svg");
-        match &svg {
-            Some(svg) => self.add(&name, svg.clone()),
-            None => self.absent.push(name),
+        if let Some(svg) = &svg {
+            self.add(&format!("{name}.svg"), svg.clone());
         }
         maud::html! { @if let Some(svg) = svg { figure { (maud::PreEscaped(svg)) figcaption { (caption) } } } }
     }
 
     pub fn into_files(self) -> crate::ReportFiles {
         self.files
-    }
-
-    pub fn write(self, folder: &Path) -> Result<()> {
-        crate::files::write_all(self.files.into_iter().map(|(name, bytes)| (folder.join(name), bytes)))?;
-        self.absent.iter().for_each(|name| drop(std::fs::remove_file(folder.join(name))));
-        Ok(())
     }
 }

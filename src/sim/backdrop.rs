@@ -1,6 +1,6 @@
 //! The parts of a task that depend on nothing else about it, worked out ahead as joint tables.
 
-use super::draws::{Curve, EXPONENTIAL, Mix, NORMAL, Spread};
+use super::draws::{Distribution, EXPONENTIAL, Mix, NORMAL, Spread};
 use super::integrity::{self, IntegrityMocks};
 use super::scorers::PROTOCOL_ENGINES;
 use crate::protocol::{Components, Engine, IntegrityDomain, Listed, Score};
@@ -26,9 +26,9 @@ pub(super) struct Times {
     pub engines: [f32; PROTOCOL_ENGINES],
 }
 
-pub(super) fn findings(mocks: &Mocks, integrity: &IntegrityMocks) -> Curve<Findings> {
+pub(super) fn findings(mocks: &Mocks, integrity: &IntegrityMocks) -> Distribution<Findings> {
     let levels = Mix::new((0..).zip(mocks.agents.signal_levels));
-    Curve::joint(|draws| {
+    Distribution::joint(|draws| {
         let (mii, rest) = (integrity.measure(draws), &draws[integrity::DRAWS..]);
         Findings {
             mii,
@@ -39,7 +39,7 @@ pub(super) fn findings(mocks: &Mocks, integrity: &IntegrityMocks) -> Curve<Findi
     })
 }
 
-pub(super) fn times(Spec { workload, mocks, .. }: &Spec) -> Curve<Times> {
+pub(super) fn times(Spec { workload, mocks, .. }: &Spec) -> Distribution<Times> {
     let spread = mocks.latency_spread.to_f64() as f32;
     let factors = NORMAL.map(|z| libm::expf(z * spread));
     let usual_ms: [f32; PROTOCOL_ENGINES] =
@@ -47,7 +47,7 @@ pub(super) fn times(Spec { workload, mocks, .. }: &Spec) -> Curve<Times> {
     let wait = |mean_ms: u64, is_fixed: bool, draw: u16| {
         mean_ms as f64 * if is_fixed { 1.0 } else { f64::from(*EXPONENTIAL.at(draw)) }
     };
-    Curve::joint(|draws: &Spread| Times {
+    Distribution::joint(|draws: &Spread| Times {
         gap: wait(workload.arrival_gap.0, workload.regular_arrivals, draws[0]) as u32,
         review: wait(mocks.reviewer.delay.0, spread == 0.0, draws[1]) as f32,
         engines: from_fn(|engine| usual_ms[engine] * factors.at(draws[2 + engine])),

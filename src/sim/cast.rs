@@ -2,7 +2,7 @@
 //! the policy, so adding or dropping one engine moves no other's.
 
 use super::chances::{Hits, lane};
-use super::draws::{Block, Dice, NORMAL, Purpose, slot, strikes};
+use super::draws::{Dice, NORMAL, Purpose, StepDraws, slot, strikes};
 use super::scorers::ENGINES;
 use crate::protocol::{Engine, Score, set_of};
 use crate::scenario::Scenario;
@@ -72,7 +72,7 @@ impl Cast {
     }
 
     #[inline(always)]
-    pub fn luck(&self, block: &Block, hits: Hits, protocol_latency_ms: &[f32]) -> Luck {
+    pub fn luck(&self, block: &StepDraws, hits: Hits, protocol_latency_ms: &[f32]) -> Luck {
         let mut luck = Luck { errors: [0; ENGINES], latency_ms: [0.0; ENGINES], failed: EnumSet::empty() };
         for member in &self.members {
             let (error, latency_ms, fails) = match member.identity {

@@ -1,6 +1,6 @@
 //! Everything that either happens to a task or does not, settled by one comparison of many lanes.
 
-use super::draws::{Block, LEVELS, slot};
+use super::draws::{LEVELS, StepDraws, slot};
 use crate::protocol::{Engine, Listed, Name, Score};
 use crate::scenario::spec::Spec;
 use enumset::{EnumSet, EnumSetType};
@@ -66,7 +66,7 @@ impl Chances {
     }
 
     #[inline(always)]
-    pub fn roll(&self, block: &Block) -> Hits {
+    pub fn roll(&self, block: &StepDraws) -> Hits {
         let bytes: &[u8] = bytemuck::cast_slice(&block[slot::CHANCES..]);
         let high = |lane: usize| u16::from(bytes[lane ^ usize::from(cfg!(target_endian = "big"))]) << 8;
         let mut draws = [0; 32];

@@ -3,9 +3,9 @@
 
 use super::cast::Luck;
 use super::chances::lane;
-use super::draws::{Block, Purpose, below, slot, with_new_scorers};
+use super::draws::{Purpose, StepDraws, below, slot, with_new_scorers};
 use super::faults::{Disruption, Moment};
-use super::scorers::{ByScorer, ENGINES, SCORERS, Subject};
+use super::scorers::{ByScorer, ENGINES, SCORERS, Scored};
 use super::task::{ReviewPlan, Task};
 use super::world::{Pins, RunDraws, World};
 use crate::pipeline::engines::those_that_answered;
@@ -35,7 +35,7 @@ impl World<'_> {
         policy: &Policy,
         task: &mut Task<'t>,
         run: &RunDraws,
-        block: &Block,
+        block: &StepDraws,
         pins: Pins<'t>,
     ) {
         let drawn = (task.right, task.case.origin.kind());
@@ -90,7 +90,7 @@ impl World<'_> {
     }
 
     /// Both attempts of the engines, and the sentinels' only one.
-    fn answer(&self, task: &mut Task, block: &Block, around: &Circumstances, scores_stand: bool) {
+    fn answer(&self, task: &mut Task, block: &StepDraws, around: &Circumstances, scores_stand: bool) {
         let Disruption { down, throttled, .. } = *around.disruption;
         let mut mocked = [None; SCORERS];
         mocked[..ENGINES].copy_from_slice(task.case.engines.as_slice());
@@ -123,7 +123,7 @@ impl World<'_> {
     fn attempt(
         &self,
         task: &mut Task,
-        block: &Block,
+        block: &StepDraws,
         around: &Circumstances,
         is_retry: bool,
         mocked: Option<ByScorer<Option<Score>>>,
@@ -131,7 +131,7 @@ impl World<'_> {
         let Circumstances { run, disruption, row, .. } = *around;
         let hits = self.chances.roll(block);
         let mut luck = self.cast.luck(block, hits, &self.times.at(block[slot::TIMES]).engines);
-        let subject = Subject { right: task.right, kind: task.case.origin.kind(), run_skill: run.skill };
+        let subject = Scored { right: task.right, kind: task.case.origin.kind(), run_skill: run.skill };
         let lift = disruption.lift(task.right);
         let mut replies =
             mocked.unwrap_or_else(|| self.scorers.scores(block, &luck.errors, subject, lift).map(Some));
@@ -142,7 +142,7 @@ impl World<'_> {
         if !disruption.stale.is_empty() {
             // A stale engine vouches for the answer that used to be right.
             let remembered =
-                self.scorers.scores(block, &luck.errors, Subject { right: true, ..subject }, &[0.0; _]);
+                self.scorers.scores(block, &luck.errors, Scored { right: true, ..subject }, &[0.0; _]);
             for lane in disruption.stale.iter().map(Listed::index) {
                 replies[lane] = replies[lane].and(Some(remembered[lane]));
             }
@@ -202,7 +202,7 @@ impl World<'_> {
     fn ask_models(
         &self,
         task: &mut Task,
-        block: &Block,
+        block: &StepDraws,
         is_retry: bool,
         lift: &ByScorer<f32>,
         luck: &mut Luck,

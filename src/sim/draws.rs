@@ -19,7 +19,7 @@ pub(super) const STEPS_PER_ROUND: u32 = 4;
 pub(super) const LEVELS: u32 = 1 << 16;
 
 /// One step's draws.
-pub(crate) type Block = [u16; SLOTS];
+pub(crate) type StepDraws = [u16; SLOTS];
 
 /// Where each draw lies in a block. Moving one changes what every seed produces.
 pub(crate) mod slot {
@@ -45,7 +45,7 @@ pub(crate) mod slot {
 }
 
 /// The block for a further attempt: the scorers' own draws are replaced, four to a rare draw.
-pub(super) fn with_new_scorers(mut block: Block, rare: impl Fn(u64) -> u64) -> Block {
+pub(super) fn with_new_scorers(mut block: StepDraws, rare: impl Fn(u64) -> u64) -> StepDraws {
     for (part, four) in (0..).zip(block[slot::SCORER_ERROR..slot::CHANCES + 4].chunks_mut(4)) {
         let draw = rare(part);
         (0..).zip(four).for_each(|(index, slot)| *slot = (draw >> (16 * index)) as u16);
@@ -104,7 +104,12 @@ impl Dice {
 
     /// The blocks of one round of a run, counted from 0.
     #[inline(always)]
-    pub fn round(self, run: u64, round: u32, words: &mut [u32; 64]) -> &[Block; STEPS_PER_ROUND as usize] {
+    pub fn round(
+        self,
+        run: u64,
+        round: u32,
+        words: &mut [u32; 64],
+    ) -> &[StepDraws; STEPS_PER_ROUND as usize] {
         ChaCha8Core::from_seed(self.seed(run, u64::from(round) + 1)).generate(words);
         if cfg!(target_endian = "big") {
             *words = words.map(|word| word.rotate_left(16));
@@ -112,7 +117,7 @@ impl Dice {
         bytemuck::cast_ref(words)
     }
 
-    pub fn block(self, run: u64, step: u32) -> Block {
+    pub fn block(self, run: u64, step: u32) -> StepDraws {
         self.round(run, (step - 1) / STEPS_PER_ROUND, &mut [0; _])[((step - 1) % STEPS_PER_ROUND) as usize]
     }
 
@@ -185,12 +190,12 @@ impl<T: Copy> Mix<T> {
 }
 
 /// A distribution as a table of equally likely values.
-pub(crate) struct Curve<T>(Box<[T; POINTS]>);
+pub(crate) struct Distribution<T>(Box<[T; POINTS]>);
 
 const POINTS: usize = 4096;
 const DRAWS_PER_POINT: usize = 18;
 
-impl<T: Copy> Curve<T> {
+impl<T: Copy> Distribution<T> {
     pub fn new(quantile: impl Fn(f64) -> T) -> Self {
         Self::of((0..POINTS).map(|point| quantile((point as f64 + 0.5) / POINTS as f64)))
     }
@@ -204,8 +209,8 @@ impl<T: Copy> Curve<T> {
         Self(values.collect::<Box<_>>().try_into().ok().expect("there is a value for each point"))
     }
 
-    pub fn map<U: Copy>(&self, change: impl Fn(T) -> U) -> Curve<U> {
-        Curve::of(self.values().copied().map(change))
+    pub fn map<U: Copy>(&self, change: impl Fn(T) -> U) -> Distribution<U> {
+        Distribution::of(self.values().copied().map(change))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
@@ -240,10 +245,11 @@ pub(super) fn spread(draw: u16) -> &'static Spread {
     &SPREADS[usize::from(draw >> 4)]
 }
 
-pub(crate) static NORMAL: LazyLock<Curve<f32>> = LazyLock::new(|| Curve::new(|p| normal::quantile(p) as f32));
+pub(crate) static NORMAL: LazyLock<Distribution<f32>> =
+    LazyLock::new(|| Distribution::new(|p| normal::quantile(p) as f32));
 /// With mean 1.
-pub(crate) static EXPONENTIAL: LazyLock<Curve<f32>> =
-    LazyLock::new(|| Curve::new(|p| -libm::log(1.0 - p) as f32));
+pub(crate) static EXPONENTIAL: LazyLock<Distribution<f32>> =
+    LazyLock::new(|| Distribution::new(|p| -libm::log(1.0 - p) as f32));
 
 /// A share of `span`, from 0 up to all of it.
 #[inline]

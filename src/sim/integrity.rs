@@ -1,6 +1,6 @@
 //! The mock MII components, each from its formula in the specification.
 
-use super::draws::{Block, Mix, Spread, part_of, slot, spread};
+use super::draws::{Mix, Spread, StepDraws, part_of, slot, spread};
 use crate::protocol::{Component, Components, Score};
 use crate::scenario::spec::IntegrityMock;
 
@@ -54,7 +54,7 @@ impl IntegrityMocks {
     }
 
     /// Each agent's vote, moved together so that their mean is the substrate component that stood.
-    pub fn votes(&self, block: &Block, substrate: Score) -> [f64; 6] {
+    pub fn votes(&self, block: &StepDraws, substrate: Score) -> [f64; 6] {
         let doubts: [f64; 6] = std::array::from_fn(|agent| {
             1.0 + f64::from(spread(block[slot::FINDINGS])[VOTES + agent]) / 65536.0
                 * f64::from(self.mock.vote_min < Score::ONE)

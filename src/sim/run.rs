@@ -1,7 +1,7 @@
 //! One run: tasks that share a clock, an integrity state and a reviewer's queue.
 
 use super::Simulation;
-use super::draws::{Block, STEPS_PER_ROUND};
+use super::draws::{STEPS_PER_ROUND, StepDraws};
 use super::faults::Moment;
 use super::task::{Event, Listener, Task, TaskId};
 use super::world::{Pins, RunDraws};
@@ -71,7 +71,7 @@ impl<'a, 'l, L: Listener<'a>> Run<'a, 'l, L> {
     }
 
     #[inline(always)]
-    fn step(&mut self, step: u32, gap_ms: u64, block: &Block, run_draws: &RunDraws) {
+    fn step(&mut self, step: u32, gap_ms: u64, block: &StepDraws, run_draws: &RunDraws) {
         let Simulation { world, policy, .. } = self.simulation;
         let scripted = world.scenario.step(step);
         let due_ms = scripted.and_then(|scripted| scripted.at).map(|at| at.0.max(self.now.at_ms));

@@ -1,6 +1,6 @@
 //! The mock engines' and sentinels' scores: a Gaussian copula with quantile tables by truth.
 
-use super::draws::{Block, Curve, NORMAL, slot};
+use super::draws::{Distribution, NORMAL, StepDraws, slot};
 use crate::protocol::{Engine, Kind, Listed, Score};
 use crate::scenario::spec::{EngineMock, Spec};
 use crate::scenario::values::Quantiles;
@@ -31,7 +31,7 @@ pub(crate) struct Scorers {
 }
 
 pub(crate) struct Bank {
-    normal: &'static Curve<f32>,
+    normal: &'static Distribution<f32>,
     /// By truth.
     models: [Model; 2],
     /// For signals, then by kind.
@@ -40,7 +40,7 @@ pub(crate) struct Bank {
 
 /// What every scorer of one task has in common.
 #[derive(Clone, Copy)]
-pub(crate) struct Subject {
+pub(crate) struct Scored {
     pub right: bool,
     pub kind: Option<Kind>,
     /// Moves right answers up and wrong ones down.
@@ -72,9 +72,9 @@ impl Scorers {
     /// Every scorer's score, given each engine's own error. `lift` moves a latent score up.
     pub(super) fn scores(
         &self,
-        block: &Block,
+        block: &StepDraws,
         engine_errors: &[u16; ENGINES],
-        subject: Subject,
+        subject: Scored,
         lift: &ByScorer<f32>,
     ) -> ByScorer<Score> {
         let scorer = |lane| if lane < PROTOCOL_ENGINES { lane } else { lane - PROTOCOL_ENGINES + ENGINES };
@@ -95,7 +95,7 @@ impl Scorers {
 
 /// The own errors of the protocol's engines and of the sentinels.
 #[inline(always)]
-pub(super) fn errors(block: &Block) -> &Lanes<u16> {
+pub(super) fn errors(block: &StepDraws) -> &Lanes<u16> {
     block[slot::SCORER_ERROR..].first_chunk().expect("a block has these slots")
 }
 
@@ -115,16 +115,16 @@ impl Bank {
     }
 
     #[inline]
-    pub fn shared_error(&self, block: &Block) -> f32 {
+    pub fn shared_error(&self, block: &StepDraws) -> f32 {
         *self.normal.at(block[slot::SHARED_ERROR])
     }
 
     #[inline(always)]
     pub fn scores(
         &self,
-        block: &Block,
+        block: &StepDraws,
         errors: &Lanes<u16>,
-        subject: Subject,
+        subject: Scored,
         lift: &Lanes<f32>,
     ) -> Lanes<Score> {
         let model = &self.models[usize::from(subject.right)];

@@ -1,11 +1,11 @@
 //! The generated workload: when tasks arrive and what they are.
 
-use super::draws::{Block, Mix, slot};
+use super::draws::{Mix, StepDraws, slot};
 use crate::protocol::*;
 use crate::scenario::{Scenario, spec};
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) struct Workload {
+pub(crate) struct TaskMix {
     kinds: Mix<Kind>,
     risks: Mix<Risk>,
     intents: Mix<Intent>,
@@ -18,7 +18,7 @@ pub(crate) struct Workload {
     velocity: Mix<u16>,
 }
 
-impl Workload {
+impl TaskMix {
     pub fn new(scenario: &Scenario) -> Self {
         let (spec, kinds) = (&scenario.spec.workload, &scenario.policy().kinds);
         let mut given_kinds: BTreeMap<_, _> =
@@ -47,7 +47,7 @@ impl Workload {
 
     /// What the task is, with all else neutral.
     #[inline(always)]
-    pub fn case(&self, block: &Block, is_signal: bool) -> Case<'_> {
+    pub fn case(&self, block: &StepDraws, is_signal: bool) -> Case<'_> {
         let (kind, risk) = (self.kinds.pick(block[slot::KIND]), self.risks.pick(block[slot::RISK]));
         let confidence = self.confidence.pick(block[slot::CONFIDENCE]);
         let tier = self.tier_requests[kind.index()].pick(block[slot::TIER_REQUEST]);

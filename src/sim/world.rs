@@ -6,9 +6,9 @@ use super::chances::{Chances, Hits, lane};
 use super::draws::*;
 use super::faults::Faults;
 use super::integrity::IntegrityMocks;
-use super::scorers::{self, ENGINES, PROTOCOL_ENGINES, Scorers, Subject};
+use super::scorers::{self, ENGINES, PROTOCOL_ENGINES, Scored, Scorers};
 use super::task::{ReviewPlan, Task, TaskId};
-use super::workload::Workload;
+use super::workload::TaskMix;
 use crate::policy::Policy;
 use crate::protocol::*;
 use crate::scenario::{Scenario, spec};
@@ -22,13 +22,13 @@ pub(crate) struct World<'a> {
     pub scenario: &'a Scenario,
     pub dice: Dice,
     pub faults: Faults,
-    pub workload: Workload,
+    pub workload: TaskMix,
     pub integrity: IntegrityMocks,
     pub(super) cast: Cast,
     pub(super) scorers: Scorers,
     pub(super) chances: Chances,
-    findings: Curve<Findings>,
-    pub(super) times: Curve<Times>,
+    findings: Distribution<Findings>,
+    pub(super) times: Distribution<Times>,
     /// By truth. `None` is an absent reviewer.
     pub(super) verdicts: [Mix<Option<Verdict>>; 2],
     /// Whether there are just the protocol's engines, none slow enough to time out, and no fault, table or plug-in.
@@ -82,7 +82,7 @@ impl<'a> World<'a> {
             has_other_scores,
             resampled_engines: columns.map(|(name, _)| spec.policy.engines.find(name)).collect(),
             faults,
-            workload: Workload::new(scenario),
+            workload: TaskMix::new(scenario),
             findings: backdrop::findings(mocks, &integrity),
             integrity,
             times,
@@ -122,7 +122,7 @@ impl<'a> World<'a> {
         policy: &Policy,
         id: TaskId,
         at_ms: u64,
-        block: &Block,
+        block: &StepDraws,
         pins: Pins<'t>,
     ) -> Task<'t> {
         let run = self.run_draws(id.run);
@@ -144,11 +144,11 @@ impl<'a> World<'a> {
         id: TaskId,
         at_ms: u64,
         run: &RunDraws,
-        block: &Block,
+        block: &StepDraws,
         hits: Hits,
     ) -> Task<'_> {
         let (right, case) = (!hits.at(lane::IS_WRONG), self.workload.case(block, hits.at(lane::IS_SIGNAL)));
-        let subject = Subject { right, kind: case.origin.kind(), run_skill: run.skill };
+        let subject = Scored { right, kind: case.origin.kind(), run_skill: run.skill };
         let scores = self.scorers.protocol.scores(block, scorers::errors(block), subject, &[0.0; _]);
         let [.., atlas, aurea, eve] = scores;
         let Findings { mii, mii_after_reflection, signals, harm } = *self.findings.at(block[slot::FINDINGS]);
@@ -178,7 +178,7 @@ impl<'a> World<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn gap_ms(&self, block: &Block) -> u64 {
+    pub(super) fn gap_ms(&self, block: &StepDraws) -> u64 {
         self.times.at(block[slot::TIMES]).gap.into()
     }
 
@@ -194,7 +194,7 @@ impl<'a> World<'a> {
         task
     }
 
-    pub fn block(&self, id: TaskId) -> Block {
+    pub fn block(&self, id: TaskId) -> StepDraws {
         self.dice.block(id.run, id.step)
     }
 }

@@ -1,6 +1,6 @@
 //! Where a table comes from: files, folders of parts, a pipe, or memory.
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "tables")]
 use super::formats::arrow::Arrays;
 use crate::error::{Error, InFile, Result};
 use crate::files;
@@ -44,7 +44,7 @@ pub(super) struct Part {
 #[derive(Clone)]
 pub(super) enum PartContent {
     Stored(StoredBytes),
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "tables")]
     Arrays(Arc<Arrays>),
 }
 
@@ -87,13 +87,13 @@ impl Input {
     }
 
     /// A polars frame. Messages call it `name`.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "tables")]
     pub fn frame(name: impl Into<String>, frame: &polars::prelude::DataFrame) -> Self {
         Self::memory(name.into(), PartContent::Arrays(Arc::new(Arrays::of_frame(frame))))
     }
 
     /// Arrow record batches, each with one array for each of `columns`. Messages call it `name`.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "tables")]
     pub fn arrow(
         name: impl Into<String>,
         columns: Vec<String>,
@@ -184,7 +184,7 @@ impl Input {
         for part in self.parts()? {
             match &part.content {
                 PartContent::Stored(stored) => stored.feed(&mut hasher).in_file(&part.name)?,
-                #[cfg(feature = "cli")]
+                #[cfg(feature = "tables")]
                 PartContent::Arrays(_) => return Ok(None),
             }
         }

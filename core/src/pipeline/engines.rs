@@ -48,7 +48,7 @@ pub fn consult(policy: &Rulebook, tier: Tier, case: &Case, trail: &mut Trail<imp
     };
     trail.used_if(true, Rule::E0);
 
-    let totals = Totals::of(&policy.consensus, &replies, counted);
+    let totals = AnswerSums::of(&policy.consensus, &replies, counted);
     let dissenters = dissenters(policy, &replies, counted, &totals, trail);
     let agree = counted - dissenters;
     let is_lacking = consensus_required(policy, tier, case.origin.risk())
@@ -135,7 +135,7 @@ fn dissenters(
     policy: &Rulebook,
     replies: &Replies,
     counted: EnumSet<Engine>,
-    totals: &Totals,
+    totals: &AnswerSums,
     trail: &mut Trail<impl Observer>,
 ) -> EnumSet<Engine> {
     let (gap, is_absolute) = (policy.consensus.dissent_gap, policy.hardening.absolute_dissent);
@@ -170,7 +170,7 @@ fn upper_median(replies: &Replies, counted: EnumSet<Engine>) -> Score {
 }
 
 /// The answers that count, in sum. There is at least one.
-struct Totals {
+struct AnswerSums {
     count: u64,
     sum: u64,
     weighted: u64,
@@ -179,7 +179,7 @@ struct Totals {
     most: Score,
 }
 
-impl Totals {
+impl AnswerSums {
     #[inline(always)]
     fn of(rules: &Consensus, replies: &Replies, counted: EnumSet<Engine>) -> Self {
         let mut all =

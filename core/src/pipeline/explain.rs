@@ -20,6 +20,9 @@ pub struct Note {
     pub limit: String,
     /// What followed.
     pub effect: String,
+    /// Whether it is why the decision is not `ok`.
+    #[serde(skip)]
+    pub holds: bool,
 }
 
 impl std::fmt::Display for Note {
@@ -30,7 +33,13 @@ impl std::fmt::Display for Note {
 
 impl Note {
     pub fn new(rule: Rule, effect: impl ToString, seen: impl ToString, limit: impl ToString) -> Self {
-        Self { rule, seen: seen.to_string(), limit: limit.to_string(), effect: effect.to_string() }
+        Self {
+            rule,
+            seen: seen.to_string(),
+            limit: limit.to_string(),
+            effect: effect.to_string(),
+            holds: false,
+        }
     }
 }
 
@@ -49,8 +58,8 @@ pub fn explain(policy: &Rulebook, case: &Case, run: &RunState) -> Explained {
     used |= only_if(!decision.channels(None).is_empty(), O2);
     used |= only_if(decision.reasons.contains(Reason::SafeStop), S3);
     let in_words = |heard| match heard {
-        Heard::Cause(cause) => cause_note(policy, case, cause),
-        Heard::Remark(remark) => Some(remark_note(policy, case, remark)),
+        Heard::Cause(cause) => cause_note(policy, case, cause).map(|note| Note { holds: true, ..note }),
+        Heard::Remark(remark) => Some(Note { holds: remark.holds(), ..remark_note(policy, case, remark) }),
     };
     let notes: Vec<_> = heard.into_iter().filter_map(in_words).collect();
     Explained { exercised: used | notes.iter().map(|note| note.rule).collect::<EnumSet<_>>(), notes }
@@ -238,8 +247,5 @@ pub fn deciding_note<'a>(before: &'a [Note], after: &'a [Note], after_is_stricte
     let (strict, lax) = if after_is_stricter { (after, before) } else { (before, after) };
     let is_new =
         |note: &&Note| !lax.iter().any(|other| (other.rule, &other.effect) == (note.rule, &note.effect));
-    let holds_it = |note: &&Note| {
-        note.rule == S1 || Reason::find(&note.effect).is_some() || Outcome::find(&note.effect).is_some()
-    };
-    strict.iter().filter(is_new).find(holds_it).or_else(|| strict.iter().find(is_new))
+    strict.iter().filter(is_new).find(|note| note.holds).or_else(|| strict.iter().find(is_new))
 }

@@ -1,8 +1,9 @@
 //! The integrity gate behind the specification's own API.
 
-use super::integrity::{band, drift, mii, next_state};
+use super::integrity::{drift, mii};
 use crate::error::Result;
-use crate::policy::{IntegrityRules, Rulebook};
+use crate::life::RunState;
+use crate::policy::Rulebook;
 use crate::protocol::*;
 
 /// The specification's integrity engine on its own: six operations and the state that they share.
@@ -21,34 +22,29 @@ use crate::protocol::*;
 /// ```
 #[derive(Clone, Debug)]
 pub struct IntegrityEngine {
-    rules: IntegrityRules,
+    policy: Rulebook,
     components: Components,
-    state: State,
+    run: RunState,
     log: Vec<(State, State)>,
 }
 
 impl IntegrityEngine {
     /// A stable engine whose components are all 1.
     pub fn new(policy: &Rulebook) -> Self {
-        Self {
-            rules: policy.integrity.clone(),
-            components: Case::NEUTRAL.mii,
-            state: State::Stable,
-            log: Vec::new(),
-        }
+        Self { policy: policy.clone(), components: Case::NEUTRAL.mii, run: RunState::NONE, log: Vec::new() }
     }
 
     /// Takes a measurement (constitutional, ethical, memory, reasoning, substrate) and gives its MII.
     pub fn compute(&mut self, components: [f64; 5]) -> Result<Score> {
         self.components = scores(components)?;
-        let mii = mii(&self.rules, &self.components);
-        self.enter(next_state(self.state, band(&self.rules, mii)));
+        let mii = mii(&self.policy.integrity, &self.components);
+        self.logging(|run, policy| run.handle_reading(policy, mii));
         Ok(mii)
     }
 
     /// The path that an action must take now.
     pub fn gate(&self) -> Band {
-        match self.state {
+        match self.run.state {
             State::Stable => Band::Fast,
             State::Reflecting => Band::Reflection,
             State::Arbitrating => Band::Arbitration,
@@ -63,7 +59,7 @@ impl IntegrityEngine {
 
     /// How far the last measurement is below a baseline, and the level of that drift.
     pub fn detect_drift(&self, baseline: [f64; 5]) -> Result<(Score, Drift)> {
-        Ok(drift(&self.rules, &self.components, &scores(baseline)?))
+        Ok(drift(&self.policy.integrity, &self.components, &scores(baseline)?))
     }
 
     /// The last measurement.
@@ -78,14 +74,13 @@ impl IntegrityEngine {
 
     /// A human ends a halt.
     pub fn resume(&mut self) {
-        if self.state == State::Halted {
-            self.enter(State::Stable);
-        }
+        self.logging(|run, _| run.handle_resume());
     }
 
-    fn enter(&mut self, state: State) {
-        if state != self.state {
-            self.log.push((std::mem::replace(&mut self.state, state), state));
+    fn logging(&mut self, event: impl FnOnce(&mut RunState, &Rulebook) -> bool) {
+        let before = self.run.state;
+        if event(&mut self.run, &self.policy) {
+            self.log.push((before, self.run.state));
         }
     }
 }

@@ -108,6 +108,20 @@ pub enum Remark {
     Passed { gi: Score, source: GiSource, limits: Limits },
 }
 
+impl Remark {
+    /// Whether it keeps the decision from being `ok`, although it is no reason.
+    pub fn holds(self) -> bool {
+        matches!(
+            self,
+            Self::HaltedByMii { .. }
+                | Self::HaltedAlready
+                | Self::NoAnswer { .. }
+                | Self::HiveShort { is_blocked: true, .. }
+                | Self::Triggered { .. }
+        )
+    }
+}
+
 /// Hears the rules as they decide.
 pub trait Observer {
     /// False lets the compiler drop all work that is done only for the observer.

@@ -1,16 +1,16 @@
 //! One reader for each format. A reader cuts its file into tasks, and each task makes one batch.
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "tables")]
 pub(super) mod arrow;
-#[cfg(feature = "cli")]
+#[cfg(feature = "tables")]
 mod damage;
 mod delimited;
 mod header;
 pub(super) mod json;
-#[cfg(feature = "cli")]
+#[cfg(feature = "tables")]
 mod parquet;
 mod records;
-#[cfg(feature = "cli")]
+#[cfg(feature = "tables")]
 mod workbook;
 
 use super::batch::Batch;
@@ -39,7 +39,7 @@ pub(super) fn open(
 ) -> Result<BatchTasks> {
     match content {
         PartContent::Stored(stored) => open_stored(stored, rows, request),
-        #[cfg(feature = "cli")]
+        #[cfg(feature = "tables")]
         PartContent::Arrays(arrays) => refuse_rows(rows, "a frame").and_then(|()| arrays.tasks(request)),
     }
 }
@@ -50,13 +50,13 @@ fn open_stored(stored: &StoredBytes, rows: Option<&str>, request: &Arc<ColumnReq
     let reader = stored.open()?;
     match &magic[..] {
         [0x1f, 0x8b, ..] => open_text(flate2::read::MultiGzDecoder::new(reader), rows, request),
-        #[cfg(feature = "cli")]
+        #[cfg(feature = "tables")]
         [b'P', b'A', b'R', b'1', ..] => {
             refuse_rows(rows, "Parquet").and_then(|()| parquet::open(reader, request))
         }
-        #[cfg(feature = "cli")]
+        #[cfg(feature = "tables")]
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::open(reader, rows, request),
-        #[cfg(not(feature = "cli"))]
+        #[cfg(not(feature = "tables"))]
         [b'P', b'A', b'R', b'1', ..] | [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             Err(Error::new("reading Parquet or a workbook needs the cargo feature `cli`"))
         }

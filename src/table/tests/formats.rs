@@ -171,7 +171,7 @@ fn a_scan_past_faults_names_each_bad_row_and_goes_on() {
     }
 }
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "tables")]
 mod binary {
     use super::*;
 
