@@ -43,6 +43,7 @@ mod sim;
 mod stats;
 pub mod suite;
 pub mod table;
+#[cfg(feature = "reports")]
 mod trace;
 mod words;
 

@@ -50,6 +50,7 @@ fn quoted(word: &str) -> String {
 }
 
 /// "a", "a and b", or "a, b and c".
+#[cfg(feature = "reports")]
 pub(crate) fn in_a_sentence(items: impl IntoIterator<Item = impl ToString>) -> String {
     match items.into_iter().map(|item| item.to_string()).collect_vec().split_last() {
         Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),

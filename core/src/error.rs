@@ -90,6 +90,12 @@ impl Error {
         self
     }
 
+    /// Adds to the cause.
+    pub fn and(mut self, more: impl Display) -> Self {
+        self.0.cause += &more.to_string();
+        self
+    }
+
     pub fn fix(mut self, fix: impl Display) -> Self {
         self.0.fix = Some(fix.to_string());
         self

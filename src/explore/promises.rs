@@ -79,7 +79,7 @@ impl Promises<'_> {
     }
 
     pub fn sentence(&self, policy: &Policy, broken: Promise, seen: &Observed) -> String {
-        let task = crate::trace::headline(policy, &seen.case, &seen.decision);
+        let task = crate::sim::headline(policy, &seen.case, &seen.decision);
         match broken {
             Promise::Safety(safety) => format!(
                 "\"{}\" is broken by {task}, with GI {}.",

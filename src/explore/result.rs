@@ -76,7 +76,7 @@ pub struct IdleRule {
 
 impl Exploration {
     /// Says where [`JobResult::files`] will be saved.
-    pub(crate) fn note_folder(&mut self, folder: &Path) {
+    pub fn note_folder(&mut self, folder: &Path) {
         self.folder = Some(folder.into());
     }
 

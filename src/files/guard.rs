@@ -1,7 +1,7 @@
 //! The one guard before every output: no command loses a file that someone wanted.
 
 use super::staged::Staged;
-use super::written::{Written, WrittenFile, fingerprint_of};
+use super::written::{Written, WrittenFile, fingerprint_of, report_of};
 use crate::error::{Error, ErrorKind, InFile, Result};
 use same_file::Handle;
 use std::fs::File;
@@ -28,8 +28,8 @@ const LEDGER_FIELDS: [&str; 11] = [
 
 /// Decides whether a file may be written, and writes it whole or not at all.
 ///
-/// It never replaces an input, a key or a ledger, by any path or link. Unless forced, it replaces or
-/// deletes only what dvasim wrote there before and nobody has edited since.
+/// It never replaces an input, a key or a ledger, by any path or link. It deletes only what dvasim
+/// wrote there before and nobody has edited since, and unless forced it replaces only that too.
 #[derive(Clone, Debug, Default)]
 pub struct Guard {
     force: bool,
@@ -56,17 +56,26 @@ impl Guard {
 
     /// As [`check`](Self::check) for each path, and fails too if two of them are one file.
     pub fn check_all(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-        let mut targets = std::collections::HashSet::new();
+        let (mut targets, mut refusals) = (std::collections::HashSet::new(), Vec::new());
         for path in paths {
-            if !targets.insert(self.admit(path.as_ref())?) {
-                return Err(refusal(
-                    path.as_ref(),
-                    "two outputs name this one file",
-                    "give each its own name",
-                ));
+            match self.admit(path.as_ref()).map(|target| targets.insert(target)) {
+                Ok(true) => {}
+                Ok(false) => {
+                    return Err(refusal(
+                        path.as_ref(),
+                        "two outputs name this one file",
+                        "give each its own name",
+                    ));
+                }
+                Err(refused) => refusals.push(refused),
             }
         }
-        Ok(())
+        // Whoever is about to add --force should know every file that it would cost.
+        let Some((first, others)) = refusals.split_first() else { return Ok(()) };
+        match crate::words::first_few(others.iter().filter_map(Error::file), 10) {
+            _ if others.is_empty() => Err(first.clone()),
+            names => Err(first.clone().and(format!("; these are in the way too: {names}"))),
+        }
     }
 
     /// Writes one file.
@@ -116,6 +125,7 @@ impl Guard {
     }
 
     /// Creates a file that is written in place and that no later run may replace, such as a ledger.
+    #[cfg(feature = "reports")]
     pub(crate) fn create(&self, path: &Path) -> Result<File> {
         let target = self.admit(path)?;
         let earlier = std::fs::metadata(&target).ok();

@@ -13,6 +13,7 @@ pub(crate) fn one_line(text: &str) -> Cow<'_, str> {
 }
 
 /// A CSV cell that no spreadsheet takes for a formula.
+#[cfg(feature = "reports")]
 pub(crate) fn cell(text: &str) -> Cow<'_, str> {
     let text = one_line(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }

@@ -15,6 +15,7 @@ pub(crate) struct Block {
     pub line_end: u8,
 }
 
+#[cfg(feature = "reports")]
 impl Block {
     /// A stream that cannot be split at its line ends, and so is held to the limit of one line.
     pub fn whole(reader: impl Read) -> Result<Self> {
@@ -51,6 +52,7 @@ pub(crate) struct Blocks<R> {
 enum Boundary {
     /// The stream's line end, once one has been seen.
     AfterLine(Option<u8>),
+    #[cfg_attr(not(feature = "reports"), expect(dead_code))]
     BeforeMark(Vec<u8>),
 }
 
@@ -61,6 +63,7 @@ impl<R: Read> Blocks<R> {
     }
 
     /// Blocks that begin with `mark` or, where a block has none, with a whole character.
+    #[cfg(feature = "reports")]
     pub fn before(reader: R, mark: Vec<u8>) -> Self {
         Self { boundary: Boundary::BeforeMark(mark), ..Self::new(reader) }
     }

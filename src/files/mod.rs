@@ -8,9 +8,12 @@ pub(crate) mod written;
 
 pub(crate) use dvasim_core::json;
 pub use guard::Guard;
-pub(crate) use inert::{cell, one_line, printable};
+#[cfg(feature = "reports")]
+pub(crate) use inert::cell;
+pub(crate) use inert::{one_line, printable};
 pub(crate) use lines::{Block, Blocks, LINE_BYTES_MAX};
-pub(crate) use staged::{Staged, discard_unfinished};
+#[cfg(feature = "cli")]
+pub(crate) use staged::discard_unfinished;
 
 use crate::error::{Error, ErrorKind, InFile, Result};
 use std::io::Read;
@@ -48,6 +51,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(text)
 }
 
+#[cfg(feature = "reports")]
 pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read_text(path)?).map_err(|error| Error::json(&error, 1).in_file(path))
 }
@@ -57,6 +61,7 @@ pub(crate) fn line_at(text: &[u8], offset: usize) -> u64 {
     memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count() as u64 + 1
 }
 
+#[cfg(feature = "reports")]
 pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
     const_hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
 }

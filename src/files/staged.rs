@@ -17,6 +17,7 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
 }
 
 /// Removes every unfinished file. No file is begun or finished while the result lives.
+#[cfg(feature = "cli")]
 pub(crate) fn discard_unfinished() -> impl Sized {
     let paths = unfinished();
     paths.iter().for_each(|path| drop(std::fs::remove_file(path)));

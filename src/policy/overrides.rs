@@ -44,6 +44,10 @@ const RULE_BY_KEY: &[(&str, Rule)] = &[
     ("output.", Rule::O2),
 ];
 
+/// Every ledger of release 0.1.0 records this, which was the default then and so no departure.
+const FORMER_DEFAULT: (&str, &str) =
+    ("classifier.risks.LOW", r#"["typo*", "summar*", "rename", "format*", "spelling", "translate"]"#);
+
 /// A key whose value is not the documented protocol's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Override {
@@ -73,11 +77,15 @@ pub(crate) fn overrides(policy: &Policy, layers: &Layers) -> Vec<Override> {
             continue;
         }
         let (key, tree) = (layers::dotted(&path[1..]), Value::Table(Policy::default().tree()));
+        let source = layers.source_of(&path).map_or("the caller", |(name, _)| name);
+        if source == super::sources::RECORDED && (&*key, &*value.to_string()) == FORMER_DEFAULT {
+            continue;
+        }
         found.push(Override {
             value: value.to_string(),
             documented: path[1..].iter().try_fold(&tree, |node, key| node.get(key)).map(Value::to_string),
             rule: RULE_BY_KEY.iter().find(|(part, _)| key.contains(part)).map_or(Rule::G3, |(_, rule)| *rule),
-            source: layers.source_of(&path).map_or("the caller", |(name, _)| name).to_owned(),
+            source: source.to_owned(),
             key,
         });
     }

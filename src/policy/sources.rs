@@ -12,6 +12,8 @@ use toml::Value;
 pub(crate) const DEFAULT: &str = dvasim_core::policy::DOCUMENTED;
 pub(crate) const BUILT_IN: [(&str, &str); 2] =
     [("default", DEFAULT), ("hardened", include_str!("hardened.toml"))];
+/// The name of the layer that a ledger's own policy makes.
+pub(crate) const RECORDED: &str = "the ledger";
 const EXTENDS_DEPTH_MAX: usize = 16;
 
 /// The specification's variables, and the keys that they set.

@@ -50,10 +50,7 @@ impl Actor {
 pub(crate) trait Family: EnumSetType {
     fn actor(self) -> Actor;
 
-    #[inline]
-    fn actors(members: EnumSet<Self>) -> EnumSet<Actor> {
-        members.iter().map(Self::actor).collect()
-    }
+    fn actors(members: EnumSet<Self>) -> EnumSet<Actor>;
 
     fn among(actors: EnumSet<Actor>) -> EnumSet<Self>;
 }
@@ -66,9 +63,15 @@ macro_rules! family {
                 match self { $(Self::$member => Actor::$actor),+ }
             }
 
+            // As sums of bits, these two compile to a shift and a mask.
+            #[inline]
+            fn actors(members: EnumSet<Self>) -> EnumSet<Actor> {
+                EnumSet::from_u32_truncated($((u32::from(members.contains(Self::$member)) << Actor::$actor as u32))|+)
+            }
+
             #[inline]
             fn among(actors: EnumSet<Actor>) -> EnumSet<Self> {
-                set_of([$((Self::$member, actors.contains(Actor::$actor))),+])
+                EnumSet::from_u32_truncated($((u32::from(actors.contains(Actor::$actor)) << Self::$member as u32))|+)
             }
         }
     };

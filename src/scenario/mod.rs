@@ -209,6 +209,7 @@ impl Scenario {
     }
 
     /// Every setting in force, as one file that needs no other.
+    #[cfg(feature = "reports")]
     pub(crate) fn to_toml(&self) -> String {
         self.layers.merged().to_string()
     }

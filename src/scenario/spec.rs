@@ -128,6 +128,7 @@ tables! {
         engines: Named<String>,
     }
 
+    #[cfg_attr(not(feature = "reports"), expect(dead_code))]
     struct Fitted {
         rows: u64,
         /// A table with a column for each engine, named for it. Release 0.1.0 kept none.
@@ -172,6 +173,7 @@ tables! {
         resume_every: Millis,
     }
 
+    #[cfg_attr(not(feature = "reports"), expect(dead_code))]
     struct Learn {
         cycles: u32,
         runs: u64,

@@ -3,7 +3,7 @@
 
 use super::chances::{Hits, lane};
 use super::draws::{Dice, NORMAL, Purpose, StepDraws, slot, strikes};
-use super::scorers::ENGINES;
+use super::scorers::{self, ENGINES, PROTOCOL_ENGINES};
 use crate::protocol::{Engine, Score, set_of};
 use crate::scenario::Scenario;
 use enumset::EnumSet;
@@ -43,6 +43,7 @@ pub(super) struct Member {
 pub(super) struct Cast {
     pub members: Vec<Member>,
     pub all: EnumSet<Engine>,
+    is_protocol: bool,
     dice: Dice,
     latency_spread: f32,
 }
@@ -68,11 +69,30 @@ impl Cast {
             }
         };
         let latency_spread = mocks.latency_spread.to_f64() as f32;
-        Self { members: engines.iter().map(member).collect(), all: engines.set(), dice, latency_spread }
+        Self {
+            members: engines.iter().map(member).collect(),
+            all: engines.set(),
+            is_protocol: engines.is_protocol(),
+            dice,
+            latency_spread,
+        }
     }
 
     #[inline(always)]
-    pub fn luck(&self, block: &StepDraws, hits: Hits, protocol_latency_ms: &[f32]) -> Luck {
+    pub fn luck(&self, block: &StepDraws, hits: Hits, protocol_latency_ms: &[f32; PROTOCOL_ENGINES]) -> Luck {
+        if !self.is_protocol {
+            return self.own_luck(block, hits, protocol_latency_ms);
+        }
+        Luck {
+            errors: *scorers::errors(block),
+            latency_ms: std::array::from_fn(|lane| {
+                protocol_latency_ms.get(lane).copied().unwrap_or_default()
+            }),
+            failed: hits.among(lane::SCORER_FAILURE) & self.all,
+        }
+    }
+
+    fn own_luck(&self, block: &StepDraws, hits: Hits, protocol_latency_ms: &[f32]) -> Luck {
         let mut luck = Luck { errors: [0; ENGINES], latency_ms: [0.0; ENGINES], failed: EnumSet::empty() };
         for member in &self.members {
             let (error, latency_ms, fails) = match member.identity {

@@ -1,7 +1,7 @@
 //! Everything that either happens to a task or does not, settled by one comparison of many lanes.
 
 use super::draws::{LEVELS, StepDraws, slot};
-use crate::protocol::{Engine, Listed, Name, Score};
+use crate::protocol::{Engine, Listed, Score};
 use crate::scenario::spec::Spec;
 use enumset::{EnumSet, EnumSetType};
 use wide::i16x32;
@@ -85,7 +85,7 @@ impl Hits {
 
     /// The members that hit, of a set whose lanes start at `first`.
     #[inline(always)]
-    pub fn among<T: Name + EnumSetType>(self, first: usize) -> EnumSet<T> {
+    pub fn among<T: EnumSetType>(self, first: usize) -> EnumSet<T> {
         EnumSet::from_u32_truncated(self.0 >> first)
     }
 

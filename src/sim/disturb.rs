@@ -155,15 +155,19 @@ impl World<'_> {
             (Engine::among(disruption.timed_out), self.scenario.spec.mocks.timeout.0 as f32);
         let latency_ms = if is_retry { &mut task.retry_latency_ms } else { &mut task.latency_ms };
         let mut failed = luck.failed;
-        for lane in 0..self.cast.members.len() {
-            let (engine, usual_ms) =
-                (Engine::at(lane), luck.latency_ms[lane] * disruption.engine_slowness[lane]);
-            let takes_ms = either(hanging.contains(engine), f32::INFINITY, usual_ms);
-            failed |= only_if((takes_ms > timeout_ms) | run.outages[engine].contains(&task.id.step), engine);
-            latency_ms[lane] = takes_ms.min(timeout_ms);
+        for (lane, latency_ms) in latency_ms.iter_mut().enumerate() {
+            let usual_ms = luck.latency_ms[lane] * disruption.engine_slowness[lane];
+            let takes_ms = either(hanging.contains(Engine::at(lane)), f32::INFINITY, usual_ms);
+            failed |= only_if(takes_ms > timeout_ms, Engine::at(lane));
+            *latency_ms = takes_ms.min(timeout_ms);
         }
-        replies[self.cast.members.len()..ENGINES].fill(None);
-        failed.iter().for_each(|engine| replies[engine.index()] = None);
+        if run.any_outage.contains(&task.id.step) {
+            failed |=
+                set_of(run.outages.iter().map(|(engine, steps)| (engine, steps.contains(&task.id.step))));
+        }
+        for (lane, reply) in replies[..ENGINES].iter_mut().enumerate() {
+            *reply = either((self.cast.all - failed).contains(Engine::at(lane)), *reply, None);
+        }
         let silent: EnumSet<Sentinel> = hits.among(lane::SENTINEL_FAILURE);
         silent.iter().for_each(|sentinel| replies[ENGINES + sentinel as usize] = None);
         replies

@@ -54,6 +54,7 @@ pub(super) fn with_new_scorers(mut block: StepDraws, rare: impl Fn(u64) -> u64) 
 }
 
 /// Which independent set of worlds a seed stands for.
+#[cfg_attr(not(feature = "reports"), expect(dead_code))]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Worlds {
     Main,
@@ -68,6 +69,7 @@ pub(crate) enum Worlds {
 }
 
 /// What a draw outside the block is for.
+#[cfg_attr(not(feature = "reports"), expect(dead_code))]
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     RunSkill,
@@ -241,6 +243,7 @@ static SPREADS: LazyLock<Vec<Spread>> = LazyLock::new(|| {
 });
 
 /// The draws that a joint curve used for this one.
+#[cfg(feature = "reports")]
 pub(super) fn spread(draw: u16) -> &'static Spread {
     &SPREADS[usize::from(draw >> 4)]
 }

@@ -162,7 +162,9 @@ impl Faults {
         let lanes = || {
             let bits = Engine::among(struck).as_u32_truncated()
                 | Sentinel::among(struck).as_u32_truncated() << ENGINES;
-            (0..SCORERS).filter(move |lane| bits >> lane & 1 == 1)
+            std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)))
+                .take_while(|bits| *bits != 0)
+                .map(|bits| bits.trailing_zeros() as usize)
         };
         let mut lower = |components: EnumSet<Component>, fall: f64| {
             components.iter().for_each(|component| {

@@ -1,6 +1,8 @@
 //! The mock MII components, each from its formula in the specification.
 
-use super::draws::{Mix, Spread, StepDraws, part_of, slot, spread};
+use super::draws::{Mix, Spread, part_of};
+#[cfg(feature = "reports")]
+use super::draws::{StepDraws, slot, spread};
 use crate::protocol::{Component, Components, Score};
 use crate::scenario::spec::IntegrityMock;
 
@@ -54,6 +56,7 @@ impl IntegrityMocks {
     }
 
     /// Each agent's vote, moved together so that their mean is the substrate component that stood.
+    #[cfg(feature = "reports")]
     pub fn votes(&self, block: &StepDraws, substrate: Score) -> [f64; 6] {
         let doubts: [f64; 6] = std::array::from_fn(|agent| {
             1.0 + f64::from(spread(block[slot::FINDINGS])[VOTES + agent]) / 65536.0

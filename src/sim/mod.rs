@@ -6,10 +6,12 @@ mod chances;
 mod disturb;
 pub(crate) mod draws;
 mod faults;
+mod headline;
 mod history;
 mod integrity;
 mod run;
 mod scorers;
+#[cfg(feature = "reports")]
 pub(crate) mod shard;
 mod summary;
 mod task;
@@ -21,12 +23,17 @@ mod world;
 pub(crate) use crate::life::Silence;
 pub(crate) use draws::Worlds;
 pub(crate) use faults::Moment;
+pub(crate) use headline::headline;
 pub(crate) use history::{History, Played};
-pub(crate) use summary::{SetCounts, Tally};
+#[cfg(feature = "reports")]
+pub(crate) use summary::SetCounts;
+pub(crate) use summary::Tally;
 pub use summary::{Summary, TierSummary};
 pub use task::TaskId;
 pub(crate) use task::{Event, Listener, Task, engine_calls};
-pub(crate) use world::{Pins, World};
+#[cfg(feature = "http")]
+pub(crate) use world::Pins;
+pub(crate) use world::World;
 
 use crate::parallel;
 use crate::pipeline::integrity::{band, mii};

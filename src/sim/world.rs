@@ -45,7 +45,7 @@ pub(crate) struct RunDraws {
     /// The steps for which each engine is down.
     pub(super) outages: EnumMap<Engine, Range<u32>>,
     /// From the first of those steps to the last.
-    any_outage: Range<u32>,
+    pub(super) any_outage: Range<u32>,
 }
 
 /// A task's script: what is pinned, and what else on a rerun.

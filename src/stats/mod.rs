@@ -1,15 +1,19 @@
 //! General statistics. The certifying tests themselves are in `calibrate`.
 
+#[cfg(feature = "reports")]
 mod hypergeometric;
 pub(crate) mod normal;
 mod ratio;
 
+#[cfg(feature = "reports")]
 pub(crate) use hypergeometric::Hypergeometric;
 pub(crate) use ratio::{Interval, Ratio};
 
+#[cfg(feature = "reports")]
 use statrs::distribution::{Beta, ContinuousCDF};
 
 /// P(at most `wrong` of `trials`), when each is wrong with probability `rate`.
+#[cfg(feature = "reports")]
 pub(crate) fn binomial_cdf(wrong: f64, trials: f64, rate: f64) -> f64 {
     if wrong >= trials {
         return 1.0;
@@ -23,6 +27,7 @@ pub(crate) fn binomial_cdf(wrong: f64, trials: f64, rate: f64) -> f64 {
 }
 
 /// The one-sided Clopper-Pearson upper bound on a rate.
+#[cfg(feature = "reports")]
 pub(crate) fn upper_bound(wrong: u64, trials: u64, confidence: f64) -> Option<f64> {
     (trials > 0).then(|| {
         bisect(0.0, 1.0, 44, |rate| binomial_cdf(wrong as f64, trials as f64, rate) <= 1.0 - confidence)
@@ -30,6 +35,7 @@ pub(crate) fn upper_bound(wrong: u64, trials: u64, confidence: f64) -> Option<f6
 }
 
 /// The exact (Clopper-Pearson) limits on a rate, each one-sided at this confidence.
+#[cfg(feature = "reports")]
 pub(crate) fn exact_limits(wrong: u64, trials: u64, confidence: f64) -> Option<Interval> {
     let right_at_most = upper_bound(trials - wrong, trials, confidence)?;
     Some(Interval { low: 1.0 - right_at_most, high: upper_bound(wrong, trials, confidence)? })
@@ -44,6 +50,7 @@ pub(crate) fn wilson(share: f64, cases: f64, z: f64) -> Interval {
 }
 
 /// The least value from `low` to `high` at which a condition holds, if it holds from there up.
+#[cfg(feature = "reports")]
 pub(crate) fn bisect(mut low: f64, mut high: f64, halvings: u32, holds: impl Fn(f64) -> bool) -> f64 {
     for _ in 0..halvings {
         let middle = low.midpoint(high);
@@ -53,11 +60,13 @@ pub(crate) fn bisect(mut low: f64, mut high: f64, halvings: u32, holds: impl Fn(
 }
 
 /// `part / whole`, if there is a whole.
+#[cfg(feature = "reports")]
 pub(crate) fn share(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }
 
 /// AUROC from (wrong, right) counts in order of falling score. A tie counts one half.
+#[cfg(feature = "reports")]
 pub(crate) fn auroc(groups: impl Iterator<Item = [u64; 2]>) -> Option<f64> {
     let (mut rights, mut wrongs, mut twice_won) = (0u128, 0u128, 0u128);
     for [wrong, right] in groups.map(|counts| counts.map(u128::from)) {

@@ -95,7 +95,7 @@ impl Assertions {
                 let route = format!(
                     "routed by {} as {}",
                     listed(routing),
-                    crate::trace::headline(simulation.policy, &seen.case, &seen.decision)
+                    crate::sim::headline(simulation.policy, &seen.case, &seen.decision)
                 );
                 let notes = [route]
                     .into_iter()

@@ -70,7 +70,7 @@ fn step(simulation: &Simulation, played: &Played) -> SnapshotEntry {
     let scripted = simulation.world.scenario.step(id.step);
     let name =
         scripted.and_then(|step| step.name.as_ref()).map(|name| format!(": {name}")).unwrap_or_default();
-    let mut lines = vec![crate::trace::headline(simulation.policy, &seen.case, decision)];
+    let mut lines = vec![crate::sim::headline(simulation.policy, &seen.case, decision)];
     lines.extend(played.explain(simulation).notes.iter().map(ToString::to_string));
     let integrity = decision.integrity.filter(|found| found.mii < Score::ONE);
     let facts = [

@@ -28,6 +28,7 @@ impl fmt::Display for Place {
 }
 
 /// A cell as a batch stores it.
+#[cfg_attr(not(feature = "tables"), expect(dead_code))]
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Slot {
     /// The row has no such key, which only JSON allows.

@@ -48,14 +48,14 @@ pub fn consult(policy: &Rulebook, tier: Tier, case: &Case, trail: &mut Trail<imp
     };
     trail.used_if(true, Rule::E0);
 
-    let totals = AnswerSums::of(&policy.consensus, &replies, counted);
-    let dissenters = dissenters(policy, &replies, counted, &totals, trail);
+    let dissenters = dissenters(policy, &replies, counted, trail);
     let agree = counted - dissenters;
     let is_lacking = consensus_required(policy, tier, case.origin.risk())
-        && !consensus_met(&policy.consensus, tier, counted, agree);
+        & !consensus_met(&policy.consensus, tier, counted, agree);
     trail.hold_if(is_lacking, Cause::NoConsensus { tier, agree: agree.len(), answered: counted.len() });
 
-    let joint = Joint { primary, consensus: totals.consensus(&policy.consensus, tier, dissenters) };
+    let joint =
+        Joint { primary, consensus: consensus(&policy.consensus, tier, &replies, counted, dissenters) };
     Answers { attendance, panel: Panel { asked, counted, dissenters }, joint: Some(joint) }
 }
 
@@ -135,14 +135,9 @@ fn dissenters(
     policy: &Rulebook,
     replies: &Replies,
     counted: EnumSet<Engine>,
-    totals: &AnswerSums,
     trail: &mut Trail<impl Observer>,
 ) -> EnumSet<Engine> {
     let (gap, is_absolute) = (policy.consensus.dissent_gap, policy.hardening.absolute_dissent);
-    // Answers that lie within the gap of each other lie within it of their median.
-    if totals.most.minus(totals.least) <= gap && !is_absolute {
-        return EnumSet::empty();
-    }
     let anchor = if is_absolute { Score::ONE } else { upper_median(replies, counted) };
     let is_far = |reply: &Option<Score>| reply.unwrap_or_default().distance(anchor) > gap;
     let dissenters = counted & set_of(replies.iter().map(|(engine, reply)| (engine, is_far(reply))));
@@ -169,54 +164,40 @@ fn upper_median(replies: &Replies, counted: EnumSet<Engine>) -> Score {
     Score::from_nanos(candidates.fold(0, i32::max) as u64)
 }
 
-/// The answers that count, in sum. There is at least one.
-struct AnswerSums {
-    count: u64,
-    sum: u64,
-    weighted: u64,
-    weights: u64,
-    least: Score,
-    most: Score,
-}
-
-impl AnswerSums {
-    #[inline(always)]
-    fn of(rules: &Consensus, replies: &Replies, counted: EnumSet<Engine>) -> Self {
-        let mut all =
-            Self { count: 0, sum: 0, weighted: 0, weights: 0, least: Score::ONE, most: Score::ZERO };
-        for engine in counted {
-            let (score, weight) = (replies[engine].unwrap_or_default(), rules.weights[engine].nanos());
-            all.count += 1;
-            all.sum += score.nanos();
-            all.weighted += weight * score.nanos();
-            all.weights += weight;
-            (all.least, all.most) = (all.least.min(score), all.most.max(score));
-        }
-        all
+/// E0, evaluated exactly and floored once. At least one answer counts.
+#[inline(always)]
+fn consensus(
+    rules: &Consensus,
+    tier: Tier,
+    replies: &Replies,
+    counted: EnumSet<Engine>,
+    dissenters: EnumSet<Engine>,
+) -> Score {
+    let (mut sum, mut weighted, mut weights, mut least) = (0, 0, 0, Score::ONE);
+    for ((engine, reply), weight) in replies.iter().zip(rules.weights.by_place()) {
+        let (counts, score) = (counted.contains(engine), reply.unwrap_or_default());
+        let (nanos, weight) = (either(counts, score.nanos(), 0), either(counts, weight.nanos(), 0));
+        sum += nanos;
+        weighted += weight * nanos;
+        weights += weight;
+        least = least.min(either(counts, score, Score::ONE));
     }
-
-    /// E0, evaluated exactly and floored once.
-    #[inline(always)]
-    fn consensus(&self, rules: &Consensus, tier: Tier, dissenters: EnumSet<Engine>) -> Score {
-        let (count, share) = (self.count, rules.hive_min_share.nanos());
-        match tier {
-            Tier::Lite | Tier::One => Score::from_nanos(self.sum / count),
-            // Engines that all weigh nothing score nothing.
-            Tier::Full => Score::from_nanos(self.weighted / self.weights.max(1))
-                .minus(rules.dissent_penalty.times(dissenters.len())),
-            Tier::Hive => Score::from_nanos(
-                (share * self.least.nanos() * count + (Score::SCALE - share) * self.sum)
-                    / (Score::SCALE * count),
-            ),
-        }
-    }
+    let (count, share) = (counted.len() as u64, rules.hive_min_share.nanos());
+    // A table of fractions, so that the tier costs no branch and there is one division.
+    let (numerator, denominator) = enum_map::enum_map! {
+        Tier::Lite | Tier::One => (sum, count),
+        // Engines that all weigh nothing score nothing.
+        Tier::Full => (weighted, weights.max(1)),
+        Tier::Hive => (share * least.nanos() * count + (Score::SCALE - share) * sum, Score::SCALE * count),
+    }[tier];
+    let penalty = rules.dissent_penalty.times(either(tier == Tier::Full, dissenters.len(), 0));
+    Score::from_nanos(numerator / denominator).minus(penalty)
 }
 
 /// E6.
 #[inline]
 pub fn consensus_required(policy: &Rulebook, tier: Tier, risk: Risk) -> bool {
-    policy.tiers[tier].consensus_risks.contains(risk)
-        && (policy.consensus.full_required || tier != Tier::Full)
+    policy.tiers[tier].consensus_risks.contains(risk) & (policy.consensus.full_required || tier != Tier::Full)
 }
 
 /// E6.
@@ -227,9 +208,8 @@ pub fn consensus_met(
     counted: EnumSet<Engine>,
     agree: EnumSet<Engine>,
 ) -> bool {
-    if tier == Tier::Hive {
-        agree.len() >= rules.hive_agree_min && rules.classes.count(agree) >= rules.hive_classes_min
-    } else {
-        counted.len() >= rules.answers_min && 2 * agree.len() > counted.len()
-    }
+    let has_quorum =
+        (agree.len() >= rules.hive_agree_min) & (rules.classes.count(agree) >= rules.hive_classes_min);
+    let has_majority = (counted.len() >= rules.answers_min) & (2 * agree.len() > counted.len());
+    either(tier == Tier::Hive, has_quorum, has_majority)
 }

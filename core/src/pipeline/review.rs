@@ -54,7 +54,7 @@ pub fn is_deploy(policy: &Rulebook, intent: Intent) -> bool {
 pub fn outcome(blocked: bool, stop: Option<SafeStop>, reasons: EnumSet<Reason>) -> Outcome {
     if blocked {
         Outcome::Blocked
-    } else if stop.is_some_and(|stop| stop.action != StopAction::EscalateHuman) {
+    } else if stop.map_or(StopAction::EscalateHuman, |stop| stop.action) != StopAction::EscalateHuman {
         Outcome::SafeStop
     } else {
         either(reasons.is_empty(), Outcome::Ok, Outcome::NeedsHumanReview)

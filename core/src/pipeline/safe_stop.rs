@@ -61,22 +61,21 @@ impl<'a> Stops<'a> {
     /// S3. Returns the stop that is recorded.
     #[inline(always)]
     pub fn judge(&self, trail: &mut Trail<impl Observer>) -> Option<SafeStop> {
-        if self.triggers.is_empty() {
-            return None;
+        let Self { mode, confidence, gi, triggers, .. } = *self;
+        let (mut first, mut escalates) = (Trigger::GiFloor, false);
+        for trigger in PRECEDENCE {
+            let (holds, stop) = (triggers.contains(trigger), self.stop(trigger));
+            trail.remark_if(holds, Remark::Triggered { stop, mode, confidence, gi });
+            escalates |= holds & (stop.action == StopAction::EscalateHuman);
         }
-        let Self { mode, confidence, gi, .. } = *self;
-        let mut recorded = None;
-        for trigger in PRECEDENCE.into_iter().filter(|trigger| self.triggers.contains(*trigger)) {
-            let stop = self.stop(trigger);
-            trail.remark_if(true, Remark::Triggered { stop, mode, confidence, gi });
-            trail.hold_if(
-                (stop.action == StopAction::EscalateHuman) | (mode == StopMode::Strict),
-                Cause::SafeStop,
-            );
-            recorded = recorded.or(Some(stop));
+        // All but the GI floor are rare.
+        if self.holds_at_any_gi() {
+            first = PRECEDENCE.into_iter().find(|trigger| triggers.contains(*trigger)).unwrap_or(first);
         }
-        trail.used_if(mode != StopMode::Auto, Rule::S2);
-        recorded
+        let any_holds = !triggers.is_empty();
+        trail.hold_if(escalates | (any_holds & (mode == StopMode::Strict)), Cause::SafeStop);
+        trail.used_if(any_holds && mode != StopMode::Auto, Rule::S2);
+        either(any_holds, Some(self.stop(first)), None)
     }
 }
 

@@ -84,6 +84,7 @@ impl Rulebook {
             }
         };
         weights.line_up(&self.engines, absent).map_err(Invalid::at("policy.consensus.weights"))?;
+        weights.pad();
         self.consensus.classes.line_up(&self.engines).map_err(Invalid::at("policy.consensus.classes"))
     }
 

@@ -42,9 +42,8 @@ impl Rulebook {
         for pair in text.as_bytes().windows(2).filter(|pair| pair[0] == b' ') {
             starts_a_word[usize::from(pair[1])] = true;
         }
-        let occurs = |term: &&Term| {
-            starts_a_word[usize::from(term.needle.as_bytes()[1])] && text.contains(&term.needle)
-        };
+        let may_occur = |needle: &[u8]| needle[0] != b' ' || starts_a_word[usize::from(needle[1])];
+        let occurs = |term: &&Term| may_occur(term.needle.as_bytes()) && text.contains(&term.needle);
 
         let counts = lists.kinds.iter().map(|(kind, terms)| (kind, terms.iter().filter(occurs).count()));
         let best = counts
@@ -57,12 +56,9 @@ impl Rulebook {
         let matched =
             lists.risks.iter().filter_map(|(risk, terms)| Some((&*terms.iter().find(occurs)?.written, risk)));
         let risk_term = matched.max_by_key(|(_, risk)| risk.gravity());
-        // A harmless word says nothing of the rest of the prompt.
-        let raised =
-            risk_term.map(|(_, risk)| risk).filter(|risk| risk.gravity() > lists.default_risk.gravity());
         Classification {
             kind,
-            risk: raised.unwrap_or(lists.default_risk),
+            risk: risk_term.map_or(lists.default_risk, |(_, risk)| risk),
             confidence: lists.confidence_by_matches[count.min(2)],
             kind_term: lists.kinds[kind].iter().find(occurs).map(|term| &*term.written),
             risk_term,
@@ -81,11 +77,7 @@ impl Rulebook {
             None => ("no listed word matched".into(), "so this is only the default kind".into()),
         };
         let (risk_seen, risk_limit) = match found.risk_term {
-            Some((term, listed)) if listed == risk => (has(term), format!("classifier.risks.{risk}")),
-            Some((term, listed)) => (
-                format!("only `{term}` matched, which is a {listed} word"),
-                "no word lowers the risk, so this is only the default risk".into(),
-            ),
+            Some((term, _)) => (has(term), format!("classifier.risks.{risk}")),
             None => ("no listed word matched".into(), "so this is only the default risk".into()),
         };
         let of_kind = request
@@ -121,11 +113,20 @@ impl TryFrom<String> for Term {
         if needle.trim().is_empty() {
             return Err("a term needs at least one letter or digit");
         }
-        if written.ends_with('*') {
+        let is_open = |end: Option<char>| end.is_some_and(|end| end == '*' || is_unspaced(end));
+        if is_open(written.chars().next_back()) {
             needle.pop();
+        }
+        if is_open(written.chars().next()) {
+            needle.remove(0);
         }
         Ok(Self { written, needle })
     }
+}
+
+/// Whether the letter's script runs words together, as Thai, Lao, Burmese, Khmer, Chinese and Japanese do.
+fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}')
 }
 
 impl From<Term> for String {
@@ -153,6 +154,16 @@ mod tests {
             let found = policy.classify(prompt);
             assert_eq!((found.kind, found.risk), (kind, risk), "{prompt}");
         }
+    }
+
+    #[test]
+    fn a_term_can_be_open_at_either_end_and_needs_no_spaces_where_its_script_has_none() {
+        let mut policy = Rulebook::default();
+        policy.classifier.risks[Risk::Critical] =
+            ["*coin", "转账"].map(|term| term.to_owned().try_into().unwrap()).into();
+        let risks =
+            ["send bitcoin", "请马上转账给他", "a coincidence"].map(|prompt| policy.classify(prompt).risk);
+        assert_eq!(risks, [Risk::Critical, Risk::Critical, Risk::Medium]);
     }
 
     #[test]

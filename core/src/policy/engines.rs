@@ -4,7 +4,6 @@
 
 use crate::error::{Error, Result};
 use crate::protocol::*;
-use enum_map::EnumMap;
 use enumset::EnumSet;
 use serde::{Deserialize, Serialize, Serializer};
 use std::marker::PhantomData;
@@ -20,11 +19,11 @@ pub struct Keyed<K, V> {
 
 impl<K: Listed, V> Keyed<K, V> {
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> + Clone {
-        self.values.iter().enumerate().map(|(index, value)| (K::at(index), value))
+        self.values[..self.names.len()].iter().enumerate().map(|(index, value)| (K::at(index), value))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &V> + Clone {
-        self.values.iter()
+        self.values[..self.names.len()].iter()
     }
 
     pub(super) fn written(&self) -> &[Word] {
@@ -43,6 +42,18 @@ impl<K: Listed, V> Keyed<K, V> {
         }
         self.names = names.words().to_vec();
         Ok(())
+    }
+}
+
+impl Keyed<Engine, Score> {
+    /// A value for every place, with 0 where the policy has no engine. A fixed length vectorises.
+    #[inline]
+    pub fn by_place(&self) -> &[Score; Engine::MOST] {
+        self.values.first_chunk().expect("a loaded policy's weights are padded")
+    }
+
+    pub(super) fn pad(&mut self) {
+        self.values.resize(Engine::MOST, Score::ZERO);
     }
 }
 
@@ -133,9 +144,9 @@ impl From<Roster> for Vec<Word> {
 #[serde(transparent)]
 pub struct Classes {
     names: Keyed<Engine, Word>,
-    /// For each engine, the first that has its class.
+    /// For each set of engines, how many classes they come from.
     #[serde(skip)]
-    first_alike: EnumMap<Engine, EnumSet<Engine>>,
+    counts: Vec<u8>,
 }
 
 const PROTOCOL_CLASSES: [&str; 5] = ["ACI", "ENI", "SXI", "OEI", "MSI"];
@@ -148,7 +159,7 @@ impl Classes {
     /// How many classes these engines come from.
     #[inline]
     pub fn count(&self, engines: EnumSet<Engine>) -> usize {
-        engines.iter().fold(EnumSet::empty(), |classes, engine| classes | self.first_alike[engine]).len()
+        self.counts[engines.as_usize_truncated()].into()
     }
 
     /// An engine with no class is a class of its own. The protocol's five keep to the protocol's classes.
@@ -162,9 +173,15 @@ impl Classes {
                 }
                 None => {}
             }
-            let alike = engines.iter().find(|other| same_name(&self.names[*other], &self.names[engine]));
-            self.first_alike[engine] = alike.into_iter().collect();
         }
+        let first_alike =
+            |name: &Word| self.names.values().position(|other| other.eq_ignore_ascii_case(name));
+        let marks: Vec<u8> = self.names.values().filter_map(first_alike).map(|first| 1 << first).collect();
+        let count = |set: usize| {
+            let members = marks.iter().enumerate().filter(|(place, _)| set >> place & 1 == 1);
+            members.fold(0u8, |classes, (_, mark)| classes | mark).count_ones() as u8
+        };
+        self.counts = (0..1 << Engine::MOST).map(count).collect();
         Ok(())
     }
 }

@@ -26,8 +26,10 @@ impl Context {
         let read = || -> Result<Self> {
             let header: Header = serde_json::from_slice(line).map_err(|error| Error::json(&error, 1))?;
             let mut layers = sources::defaults();
-            layers
-                .add(crate::layers::Document::parse("the ledger", &header.policy.to_string())?, &["policy"]);
+            layers.add(
+                crate::layers::Document::parse(sources::RECORDED, &header.policy.to_string())?,
+                &["policy"],
+            );
             let key = from_hex(header.public_key.as_bytes())
                 .and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
             Ok(Self { policy: sources::read_recorded(&layers)?, header, layers, key })

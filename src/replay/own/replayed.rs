@@ -185,7 +185,7 @@ fn observe(record: u64, decided: &Decided, keeps_id: bool) -> Observation {
 fn show(policy: &Policy, decided: &Decided) -> ShownDecision {
     let Decided { case, met, decision, .. } = decided;
     ShownDecision {
-        headline: format!("{}: {}", decided.id_text(), crate::trace::headline(policy, case, decision)),
+        headline: format!("{}: {}", decided.id_text(), crate::sim::headline(policy, case, decision)),
         case: case.json(policy, decision.panel.asked).to_value(),
         result: decision.to_json(policy, None),
         notes: pipeline::explain(policy, case, met).notes,
