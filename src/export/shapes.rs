@@ -173,7 +173,7 @@ impl Shaper<'_> {
                 "summary",
                 Formatted(format_args!(
                     "{}. Reasons: {}.",
-                    trace::headline(self.policy, &self.row.case, decision),
+                    crate::sim::headline(self.policy, &self.row.case, decision),
                     listed(decision.reasons)
                 )),
             )

@@ -110,6 +110,8 @@ impl Guard {
         let stale: Vec<_> = (written.entries())
             .filter(|(name, entry)| is_superseded(entry) && !is_replaced(name))
             .map(|(name, _)| folder.join(name))
+            // A file that someone has edited is theirs now, and stays.
+            .filter(|path| report_of(path).is_some())
             .filter(|path| !self.is_input(path).unwrap_or(false))
             .collect();
         self.check_all(stale.iter().cloned().chain(files.iter().map(|(name, _)| folder.join(name))))?;

@@ -222,6 +222,7 @@ impl Scenario {
     }
 
     /// If it was fitted to a table or resamples one, that table's labelled rows.
+    #[cfg(feature = "reports")]
     pub(crate) fn real_rows(&self) -> Option<u64> {
         let resampled = self.resampled.as_ref().map(|table| table.truth.len() as u64);
         resampled.or(self.spec.mocks.fitted.as_ref().map(|fitted| fitted.rows))
