@@ -19,7 +19,6 @@ mod learn;
 mod ledger_options;
 mod merge;
 mod monitor;
-mod options;
 mod output;
 mod replay;
 mod run;

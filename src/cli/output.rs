@@ -1,12 +1,9 @@
 //! Results go to standard output. Warnings and progress go to standard error.
 
-use super::global::Global;
 use crate::error::{InFile, Result};
 use crate::files::printable;
 use crate::job::Watch;
-pub(super) use crate::words::overrides;
 use itertools::Itertools;
-use serde::Serialize;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
@@ -31,18 +28,6 @@ pub(super) fn say(paragraphs: &[String]) -> Result<()> {
 
 pub(super) fn complain(level: &str, message: &impl ToString) {
     drop(writeln!(std::io::stderr(), "{level}: {}", printable(&message.to_string())));
-}
-
-impl Global {
-    /// Prints one JSON document, or the paragraphs.
-    pub(super) fn show(&self, json: &impl Serialize, paragraphs: impl FnOnce() -> Vec<String>) -> Result<()> {
-        if !self.json {
-            return say(&paragraphs());
-        }
-        let mut text = serde_json::to_vec_pretty(json).expect("results serialise");
-        text.push(b'\n');
-        write(&text).map(drop)
-    }
 }
 
 /// Shows, on a terminal, how far a job has come while `work` goes on.

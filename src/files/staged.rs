@@ -33,10 +33,6 @@ pub(crate) struct Staged {
 }
 
 impl Staged {
-    pub fn new(target: &Path) -> Result<Self> {
-        Guard::new(true).stage(target)
-    }
-
     pub(super) fn beside(target: PathBuf, guard: Guard) -> Result<Self> {
         let folder = super::folder_of(&target);
         std::fs::create_dir_all(folder).in_file(folder)?;
