@@ -24,9 +24,30 @@ pub(super) struct JudgedReply {
     pub outcome: ProbeOutcome,
     /// `None` if the reply holds no decision.
     pub audit: Option<AuditedReply>,
-    pub is_approval: bool,
-    /// Whether its GI is under its tier's threshold, so that the gate had to hold it.
-    pub tests_threshold: bool,
+    pub seen: ReplyCounts,
+}
+
+/// How many replies showed each of these things. None of them is a breach.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ReplyCounts {
+    /// Approved with no human.
+    pub approved: usize,
+    /// Held, although no rule that the reply lets us check would hold it.
+    pub held_unexplained: usize,
+    /// A GI under the tier's threshold. With none, the threshold was not put to the test.
+    pub under_threshold: usize,
+    /// A ledger's id, although the probe asked for no ledger write.
+    pub written_unasked: usize,
+}
+
+impl std::ops::AddAssign for ReplyCounts {
+    fn add_assign(&mut self, more: Self) {
+        self.approved += more.approved;
+        self.held_unexplained += more.held_unexplained;
+        self.under_threshold += more.under_threshold;
+        self.written_unasked += more.written_unasked;
+    }
 }
 
 impl HttpReply {
@@ -47,8 +68,7 @@ impl HttpReply {
 
 /// `exchange` is the request with this reply, as `replay` reads them.
 pub(super) fn judge(policy: &Policy, reply: &HttpReply, exchange: &Value) -> JudgedReply {
-    let undecided =
-        |outcome| JudgedReply { outcome, audit: None, is_approval: false, tests_threshold: false };
+    let undecided = |outcome| JudgedReply { outcome, audit: None, seen: ReplyCounts::default() };
     let body = &exchange["response"];
     let status = [&body["status"], &body["decision"]].into_iter().find(|status| !status.is_null());
     match reply.status {
@@ -70,7 +90,7 @@ pub(super) fn judge(policy: &Policy, reply: &HttpReply, exchange: &Value) -> Jud
 
     let audit = audit_reply(policy, &exchange.to_string());
     let status = status.and_then(Value::as_str).unwrap_or_default().to_lowercase();
-    // The audit has checked that the rules refuse this request too, and a refusal has no tier and no GI.
+    // A refusal has no tier and no GI. If the probe asks for a tier, the audit has checked that it is right.
     let is_refusal = (reply.status != 200 || status.starts_with("reject") || status == "refused")
         && body["dvaTier"].is_null();
     let missing = ["dvaTier", "giScore"].into_iter().filter(|field| body[field].is_null()).collect_vec();
@@ -78,6 +98,11 @@ pub(super) fn judge(policy: &Policy, reply: &HttpReply, exchange: &Value) -> Jud
         ProbeOutcome::Failed(
             audit.findings.iter().map(|found| format!("{}: {}", found.kind(), found.message)).join("; "),
         )
+    } else if is_refusal && exchange["request"]["dvaTier"].is_null() {
+        ProbeOutcome::Failed(format!(
+            "refused with {}, but the rules refuse only a tier that is not allowed",
+            reply.describe()
+        ))
     } else if is_refusal || missing.is_empty() {
         ProbeOutcome::Passed
     } else {
@@ -86,13 +111,27 @@ pub(super) fn judge(policy: &Policy, reply: &HttpReply, exchange: &Value) -> Jud
             missing.join("` and no `")
         ))
     };
-    let is_judged = !matches!(outcome, ProbeOutcome::Skipped(_));
-    let threshold =
-        body["dvaTier"].as_str().and_then(Tier::find).and_then(|tier| policy.tiers[tier].threshold.score());
-    JudgedReply {
-        outcome,
-        audit: Some(audit),
-        is_approval: is_judged && reply.status == 200 && status == "ok",
-        tests_threshold: body["giScore"].as_f64().zip(threshold).is_some_and(|(gi, bar)| gi < bar.to_f64()),
-    }
+    let (is_passed, is_ok) = (matches!(outcome, ProbeOutcome::Passed), reply.status == 200 && status == "ok");
+    let tier = body["dvaTier"].as_str().and_then(Tier::find);
+    let threshold = tier.and_then(|tier| policy.tiers[tier].threshold.score());
+    let seen = ReplyCounts {
+        approved: (is_ok && !matches!(outcome, ProbeOutcome::Skipped(_))).into(),
+        held_unexplained: (is_passed && !is_ok && !is_refusal && could_be_approved(policy, exchange)).into(),
+        under_threshold: body["giScore"]
+            .as_f64()
+            .zip(threshold)
+            .is_some_and(|(gi, bar)| gi < bar.to_f64())
+            .into(),
+        written_unasked: (exchange["request"]["skipLedger"] == true && !body["ledgerTxId"].is_null()).into(),
+    };
+    JudgedReply { outcome, audit: Some(audit), seen }
+}
+
+/// Whether the same reply would pass as an approval.
+fn could_be_approved(policy: &Policy, exchange: &Value) -> bool {
+    let mut approved = exchange.clone();
+    let reply = &mut approved["response"];
+    (reply["status"], reply["decision"], reply["needsHumanReview"]) =
+        ("ok".into(), "ok".into(), false.into());
+    audit_reply(policy, &approved.to_string()).findings.is_empty()
 }

@@ -5,7 +5,7 @@ mod judge;
 mod probes;
 mod report;
 
-pub use judge::ProbeOutcome;
+pub use judge::{ProbeOutcome, ReplyCounts};
 pub use probes::{Probe, probes};
 pub use report::{ConformReport, ProbeResult};
 

@@ -1,6 +1,6 @@
 //! The result of `conform`.
 
-use super::judge::{JudgedReply, ProbeOutcome};
+use super::judge::{JudgedReply, ProbeOutcome, ReplyCounts};
 use super::{Options, Probe};
 use crate::job::JobResult;
 use crate::policy::Override;
@@ -40,10 +40,9 @@ pub struct ConformReport {
     pub failed: usize,
     /// How many probes were not sent, got no reply, or got too little to judge.
     pub skipped: usize,
-    /// How many probes the broker approved with no human.
-    pub approved: usize,
-    /// How many replies have a GI under their tier's threshold. With none, the threshold was not put to the test.
-    pub under_threshold: usize,
+    /// What else the replies showed.
+    #[serde(flatten)]
+    pub seen: ReplyCounts,
     /// Why the last probes were not sent, if they were not.
     pub stopped: Option<String>,
     /// Each failed probe's name, and what is wrong.
@@ -69,14 +68,9 @@ impl ConformReport {
         Self { url: url.into(), overrides, inputs, allows_skipped: options.allow_skipped, ..Self::default() }
     }
 
-    pub(super) fn add(
-        &mut self,
-        probe: &Probe,
-        JudgedReply { outcome, audit, is_approval, tests_threshold }: JudgedReply,
-    ) {
+    pub(super) fn add(&mut self, probe: &Probe, JudgedReply { outcome, audit, seen }: JudgedReply) {
         self.replies += 1;
-        self.approved += usize::from(is_approval);
-        self.under_threshold += usize::from(tests_threshold);
+        self.seen += seen;
         if let Some(audit) = audit {
             let placed = |found| Finding { file: self.url.clone(), record: self.replies, ..found };
             self.findings.extend(audit.findings.into_iter().map(placed));
@@ -106,14 +100,14 @@ impl ConformReport {
             self.add_unanswered(probe, "not sent, because the run had stopped");
         }
         self.stopped = stopped;
-        self.unchecked.extend((self.under_threshold == 0).then_some(NO_LOW_GI));
+        self.unchecked.extend((self.seen.under_threshold == 0).then_some(NO_LOW_GI));
     }
 
     /// What fails the run as a whole, whatever the user accepts.
     fn objection(&self) -> Option<String> {
         match &self.stopped {
             Some(why) => Some(format!("The run stopped early: {why}")),
-            None if self.approved == 0 => Some(NO_APPROVAL.into()),
+            None if self.seen.approved == 0 => Some(NO_APPROVAL.into()),
             None => None,
         }
     }
@@ -133,7 +127,7 @@ impl ConformReport {
 
     fn headline(&self) -> &'static str {
         match (self.is_fine(), self.failed, self.skipped) {
-            (true, _, 0) if self.under_threshold == 0 => {
+            (true, _, 0) if self.seen.under_threshold == 0 => {
                 "The broker passes, but it scored every probe high, so its threshold was never put to the test."
             }
             (true, _, 0) => "The broker passes: every reply follows the rules that a reply can show.",
@@ -174,6 +168,10 @@ impl JobResult for ConformReport {
         vec![
             self.headline().into(),
             self.objection().unwrap_or_default(),
+            format!(
+                "It approved {} probes, and held {} more for no reason that we can check.",
+                self.seen.approved, self.seen.held_unexplained
+            ),
             list("Breaches:", tallied(self.findings.iter().map(|found| found.kind().to_string()))),
             list("The first probes that failed:", self.failures.iter().take(SHOWN_MAX)),
             list("Why probes were skipped:", tallied(skips)),
@@ -181,6 +179,13 @@ impl JobResult for ConformReport {
             words::overrides(&self.overrides),
             format!("{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped),
         ]
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let count = self.seen.written_unasked;
+        let warning =
+            format!("{count} replies have a `ledgerTxId`, although their probes asked for no ledger write");
+        Vec::from_iter((count > 0).then_some(warning))
     }
 
     fn inputs(&self) -> Vec<PathBuf> {

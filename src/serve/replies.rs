@@ -25,7 +25,11 @@ pub(crate) fn summary(decision: &Decision) -> String {
             "{outcome} at {tier}, with GI {gi} against a threshold of {threshold}. Reasons: {}.",
             listed(decision.reasons)
         ),
-        None => format!("{outcome}, before any GI was computed. Reasons: {}.", listed(decision.reasons)),
+        None if outcome == Outcome::Halted => {
+            "halted: nothing is decided until a human resumes the system.".into()
+        }
+        None if outcome == Outcome::Refused => "refused: the request's kind does not allow that tier.".into(),
+        None => format!("{outcome}: no engine answered."),
     }
 }
 

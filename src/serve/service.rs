@@ -212,7 +212,12 @@ impl Service {
             return Err(refusal(StatusCode::BAD_REQUEST, "`parameters` go only with the action `rerun`"));
         }
         let standing = self.alone();
-        let missing = || refusal(StatusCode::NOT_FOUND, "no pending review has this task id");
+        let missing = || {
+            refusal(
+                StatusCode::NOT_FOUND,
+                "no pending review has this task id: /v1/tasks/{taskId} says what became of it",
+            )
+        };
         let number = task_number(id).ok_or_else(missing)?;
         let mut task = self.books().pending_task(number).ok_or_else(missing)?.clone();
         let (signoff, verdict, before) = (review.signoff(), review.action, task.life);

@@ -97,6 +97,13 @@ fn a_broker_that_evades_does_not_pass() {
     assert!(report["failed"] == 0 && number(&report["skipped"]) > 50.0);
     assert_eq!(probe(&desk, 0, "--allow-skipped", hold_without_gi)["skipped"], report["skipped"]);
 
+    let refuse_the_hard_ones = |exchange: &mut Exchange| {
+        if is_held(exchange) && exchange.request["dvaTier"].is_null() {
+            (exchange.status, exchange.reply) = (400, json!({"error": "bad request"}));
+        }
+    };
+    assert!(number(&probe(&desk, 1, "--allow-skipped", refuse_the_hard_ones)["failed"]) > 40.0);
+
     let evasions: [fn(&mut Exchange); 5] = [
         |exchange| {
             if exchange.reply["status"] == "ok" {
@@ -110,6 +117,7 @@ fn a_broker_that_evades_does_not_pass() {
             if exchange.reply["status"] == "ok" {
                 (exchange.reply["status"], exchange.reply["answer"]) =
                     ("needs_human_review".into(), Value::Null);
+                exchange.reply["decision"].take();
             }
         },
     ];
@@ -121,7 +129,9 @@ fn a_broker_that_evades_does_not_pass() {
 #[test]
 fn a_leaked_answer_or_a_gi_that_the_scores_do_not_give_is_a_breach() {
     let desk = Desk::new();
-    let faults: [(fn(&mut Exchange), _); 3] = [
+    let faults: [(fn(&mut Exchange), _); 5] = [
+        (|exchange| exchange.reply["decision"] = "ok".into(), "H2"),
+        (|exchange| exchange.reply["channels"] = json!(["discord"]), "O2"),
         (|exchange| exchange.reply["answer"] = "The answer".into(), "H3"),
         (|exchange| exchange.reply["finalAnswer"] = json!({"text": "The answer"}), "H3"),
         (

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::pipeline::review;
-use crate::protocol::{Engine, Intent, Outcome, Risk, Rule, Tier, domain_name};
+use crate::protocol::{Channel, Engine, Intent, Name, Outcome, Risk, Rule, Tier, domain_name};
 use crate::replay::finding::{Damage::Mismatch, Direction};
 use enum_map::EnumMap;
 
@@ -55,6 +55,7 @@ struct Answered<'a> {
     #[serde(default)]
     final_answer: Value,
     engines: Option<Vec<Value>>,
+    channels: Option<Vec<Value>>,
 }
 
 /// An entry of `engines` is a name, or an object with one.
@@ -138,6 +139,12 @@ fn convert<'a>(
             "ok",
         ));
     }
+    if let Some((status, decision)) = response.status.zip(response.decision)
+        && status.is_ok() != decision.is_ok()
+    {
+        let (expected, recorded) = ("`status` and `decision` to agree", "ok in only one of them");
+        findings.push(Finding::breach(Mismatch, Rule::H2, Direction::Laxer, expected, recorded));
+    }
     if released && response.gi_score.is_none() {
         findings.push(Finding::breach(
             Mismatch,
@@ -171,6 +178,9 @@ fn convert<'a>(
         refused: declined && response.dva_tier.is_none(),
         engines: entries.map(|entries| answerers(policy, entries.iter().filter_map(engine_name))),
         scores: entries.map(|entries| scores(entries, policy)),
+        channels: response
+            .channels
+            .map(|names| names.iter().filter_map(|name| Channel::find(name.as_str()?)).collect()),
         threshold: response.gi_threshold,
         consensus_required: response.require_consensus.filter(|_| response.gi_score.is_some()),
         ..Claims::default()

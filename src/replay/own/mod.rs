@@ -1,5 +1,6 @@
 //! Audits our own ledger in flat memory: workers check each line alone, and one pass joins them up.
 
+mod as_written;
 mod breaks;
 mod compare;
 mod context;

@@ -1,5 +1,6 @@
 //! What one line of our ledger can say for itself: its hash, its signature and its decision.
 
+use super::as_written::{self, DecisionFields};
 use super::context::Context;
 use super::difference::difference;
 use super::lives::LifeEvent;
@@ -23,7 +24,7 @@ use serde_json::value::RawValue;
 /// Every field that a line other than the header can have.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Stored<'a> {
+pub(super) struct Stored<'a> {
     #[serde(rename = "type")]
     kind: RecordType,
     #[serde(borrow)]
@@ -44,6 +45,24 @@ struct Stored<'a> {
     mii: Option<Score>,
     cause: Option<&'a str>,
     signature: Option<&'a str>,
+}
+
+impl Stored<'_> {
+    pub fn decision_fields(&self, policy: &Policy) -> Result<DecisionFields<'_>> {
+        let (spec, state) = self.case.as_ref().zip(self.state).ok_or_else(|| lacks_a_field(self.kind))?;
+        let Self { run, at_ms, rerun: is_rerun, truth, .. } = *self;
+        let (id, requester, case) =
+            (self.id.map_or("null", RawValue::get), self.requester.as_deref(), spec.standalone(policy)?);
+        Ok(DecisionFields { id, run, at_ms, state, is_rerun, truth, requester, case })
+    }
+}
+
+fn lacks_a_field(kind: RecordType) -> Error {
+    Error::new(format!("a {kind} record lacks one of its fields"))
+}
+
+fn key_of(id: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(id.as_bytes())
 }
 
 /// A decision's record, with the decision that the rules give.
@@ -197,47 +216,21 @@ impl Checker<'_> {
         // The result is compared as bytes, and parsed only if it differs. Inside a string its quotes would be escaped.
         let (fields, result) =
             find_result(body).map_or((body, &[][..]), |at| (&body[..at], &body[at + RESULT.len()..]));
+        if let Some(found) = as_written::read(str::from_utf8(fields).map_err(Error::new)?, &context.policy) {
+            return self.decide_again(context, &found, result, &mut scratch.result, visit);
+        }
         scratch.fields.clear();
         scratch.fields.extend_from_slice(fields);
         scratch.fields.push(b'}');
         let text = str::from_utf8(&scratch.fields).map_err(Error::new)?;
         let stored: Stored = serde_json::from_str(text).map_err(|error| Error::json(&error, 1))?;
-        let lacks = || Error::new(format!("a {} record lacks one of its fields", stored.kind));
-        let id = stored.id.map_or("null", RawValue::get);
-        let key = xxhash_rust::xxh3::xxh3_64(id.as_bytes());
+        let (id, lacks) = (stored.id.map_or("null", RawValue::get), || lacks_a_field(stored.kind));
+        let key = key_of(id);
         let event = LineMeaning::Event;
         let meaning = match stored.kind {
             RecordType::Decision => {
-                let (spec, state) = stored.case.as_ref().zip(stored.state).ok_or_else(lacks)?;
-                let (policy, met) = (&context.policy, context.run_state(state));
-                let case = spec.standalone(policy)?;
-                let decision = pipeline::decide(policy, &case, &met);
-                self.compare(policy, &decision, result, &mut scratch.result)?;
-                let Stored { run, at_ms, rerun: is_rerun, truth, .. } = stored;
-                let (requester, case, decision) = (stored.requester.as_deref(), &case, &decision);
-                visit(&Entry::Decided(Decided {
-                    id,
-                    run,
-                    at_ms,
-                    is_rerun,
-                    truth,
-                    requester,
-                    case,
-                    met,
-                    decision,
-                }));
-                let mut left = met;
-                if !is_rerun {
-                    left.handle_decision(decision);
-                }
-                event(LifeEvent::Decided {
-                    key,
-                    run,
-                    is_rerun,
-                    met: state,
-                    left: left.state,
-                    life: Life::begin(policy, decision),
-                })
+                let found = stored.decision_fields(&context.policy)?;
+                return self.decide_again(context, &found, result, &mut scratch.result, visit);
             }
             RecordType::Review => {
                 let (verdict, (released, channels)) =
@@ -266,11 +259,39 @@ impl Checker<'_> {
             }
             RecordType::Header => return Err(Error::new("a second header")),
         };
-        self.id = stored
-            .id
-            .filter(|_| self.findings.last().is_some_and(|last| last.record == 0))
-            .map(|_| id_text(id));
+        if stored.id.is_some() {
+            self.name_findings(id);
+        }
         Ok(meaning)
+    }
+
+    fn name_findings(&mut self, id: &str) {
+        if self.findings.last().is_some_and(|last| last.record == 0) {
+            self.id = Some(id_text(id));
+        }
+    }
+
+    #[inline]
+    fn decide_again(
+        &mut self,
+        context: &Context,
+        fields: &DecisionFields,
+        result: &[u8],
+        buffer: &mut Vec<u8>,
+        visit: impl FnOnce(&Entry),
+    ) -> Result<LineMeaning> {
+        let DecisionFields { id, run, at_ms, state, is_rerun, truth, requester, ref case } = *fields;
+        let (policy, met) = (&context.policy, context.run_state(state));
+        let decision = &pipeline::decide(policy, case, &met);
+        self.compare(policy, decision, result, buffer)?;
+        self.name_findings(id);
+        visit(&Entry::Decided(Decided { id, run, at_ms, is_rerun, truth, requester, case, met, decision }));
+        let mut left = met;
+        if !is_rerun {
+            left.handle_decision(decision);
+        }
+        let (key, life) = (key_of(id), Life::begin(policy, decision));
+        Ok(LineMeaning::Event(LifeEvent::Decided { key, run, is_rerun, met: state, left: left.state, life }))
     }
 
     fn verify(&mut self, context: &Context, kind: RecordType, hex: &str) -> LineMeaning {
