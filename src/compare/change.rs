@@ -59,6 +59,7 @@ pub struct Example {
 pub(crate) struct KeySearch {
     pub changes: Vec<KeyReport>,
     pub cases: u64,
+    pub was_cut_short: bool,
 }
 
 impl Difference {
@@ -66,10 +67,11 @@ impl Difference {
     pub(crate) fn search(&self, exercised: Option<&[bool]>, watch: &Watch) -> Result<KeySearch> {
         let prompts = prompts(self);
         let trials = hunt(self, &prompts, watch)?;
+        let was_cut_short = trials.is_over_budget();
         let mut found = trials.plainest;
         self.drop_whole_where_accounted_for(&mut found);
         let changes = (0..self.keys.len()).map(|key| self.change(key, &found, exercised)).collect();
-        Ok(KeySearch { changes, cases: trials.cases })
+        Ok(KeySearch { changes, cases: trials.cases, was_cut_short })
     }
 
     fn drop_whole_where_accounted_for(&self, found: &mut [Witnesses]) {
@@ -79,7 +81,9 @@ impl Difference {
         for direction in [Direction::Laxer, Direction::Stricter] {
             whole[direction].take_if(|_| steps.iter().any(|step| step[direction].is_some()));
         }
-        whole[Direction::Other].take_if(|_| steps.iter().any(|step| step.values().any(Option::is_some)));
+        for direction in [Direction::LessGuarded, Direction::Other] {
+            whole[direction].take_if(|_| steps.iter().any(|step| step.values().any(Option::is_some)));
+        }
     }
 
     fn change(&self, key: usize, found: &[Witnesses], exercised: Option<&[bool]>) -> KeyReport {
@@ -95,7 +99,7 @@ impl Difference {
             };
             let witnesses = own.iter().filter_map(|&edit| Some((edit, found[edit][direction]?)));
             if let Some((edit, witness)) = witnesses.min_by_key(rank)
-                && (direction != Direction::Other || cases.is_empty())
+                && (direction.flips_approval() || cases.is_empty())
             {
                 let (case, example) = self.example(key, &self.edits[edit], direction, witness);
                 cases.insert(direction, case);
@@ -117,7 +121,7 @@ impl Difference {
             exercised: exercised.map(|_| was_exercised),
             laxer: cases.remove(&Direction::Laxer),
             stricter: cases.remove(&Direction::Stricter),
-            other: cases.remove(&Direction::Other),
+            other: cases.into_values().next(),
             examples,
         }
     }
@@ -161,14 +165,25 @@ impl KeyReport {
             (Some(_), Some(_), _) => "LAXER for some cases, stricter for others",
             (Some(_), None, _) => "LAXER",
             (None, Some(_), _) => "stricter",
+            _ if self.is_less_guarded() => "LESS GUARDED",
             (None, None, Some(_)) => "the same approvals, handled differently",
             (None, None, None) => "no effect on any case that was tried",
         }
     }
 
+    pub(crate) fn is_less_guarded(&self) -> bool {
+        self.examples.contains_key(&Direction::LessGuarded)
+    }
+
     /// For putting the changes that most need a reviewer first.
     pub(crate) fn urgency(&self) -> impl Ord + use<> {
-        (self.laxer.is_none(), self.exercised, self.stricter.is_none(), self.other.is_none())
+        (
+            self.laxer.is_none(),
+            !self.is_less_guarded(),
+            self.exercised,
+            self.stricter.is_none(),
+            self.other.is_none(),
+        )
     }
 }
 

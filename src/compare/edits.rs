@@ -83,7 +83,7 @@ impl KeyPart<'_> {
     fn subject(&self) -> EditScope {
         match (&self.change.path[..], self.entry) {
             ([section, ..], Some(term)) if section == "classifier" => {
-                EditScope::Word { stem: stem(term), is_whole: !term.ends_with('*') }
+                EditScope::Word { stem: stem(term), is_whole: !term.contains('*') }
             }
             ([section, ..], None) if section == "classifier" => EditScope::AnyPrompt,
             ([.., list], Some(name)) if list == "high_risk_domains" => EditScope::Domain(name.into()),
@@ -103,7 +103,7 @@ pub(super) fn policy_of(tree: Table) -> Option<Policy> {
 }
 
 pub(super) fn stem(term: &str) -> String {
-    term.trim_end_matches('*').to_lowercase()
+    term.trim_matches('*').to_lowercase()
 }
 
 impl Difference {

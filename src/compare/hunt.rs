@@ -25,7 +25,9 @@ pub(super) fn hunt<'a>(
     let mut trials = Trials::new(difference);
     let (tasks, domains) = (tasks(difference, prompts), domains(difference));
     let in_depth = tasks.iter().copied().unique_by(|task| path_of(difference, task)).collect_vec();
-    for task in &tasks {
+    let (with_prompts, without): (Vec<_>, Vec<_>) =
+        tasks.iter().partition(|task| task.start.prompt().is_some());
+    for task in without {
         watch.check()?;
         one_thing_amiss(&mut trials, task, &flawless(difference, task));
     }
@@ -33,6 +35,10 @@ pub(super) fn hunt<'a>(
     for task in &in_depth {
         watch.check()?;
         let domains = if matches!(task.start, TaskStart::Signal(_)) { &domains[..1] } else { &domains };
+        if trials.is_over_budget() {
+            even_scores(&mut trials, task, domains);
+            continue;
+        }
         let mut approved = [None; 2];
         for (index, domain) in domains.iter().enumerate() {
             engines(&mut trials, task, *domain, index < DOMAINS_IN_DEPTH_MAX, &mut approved);
@@ -45,6 +51,15 @@ pub(super) fn hunt<'a>(
             agents_and_integrity(&mut trials, task, case);
         }
         sampler.try_near(&mut trials, task, approved[1].or(approved[0]).unwrap_or(plain), domains);
+    }
+    for task in with_prompts {
+        watch.check()?;
+        if trials.is_over_budget() {
+            even_scores(&mut trials, task, &[None]);
+        } else {
+            even_scores(&mut trials, task, &domains[..domains.len().min(DOMAINS_IN_DEPTH_MAX)]);
+            one_thing_amiss(&mut trials, task, &flawless(difference, task));
+        }
     }
     Ok(trials)
 }
@@ -72,7 +87,7 @@ fn tasks<'a>(difference: &'a Difference, prompts: &'a [String]) -> Vec<ProbeTask
         (path_of(difference, task), intents, task.start.prompt())
     };
     let tasks = starts.into_iter().map(|start| difference.task(start));
-    tasks.sorted_by_key(|task| !is_simple(task)).unique_by(sort_of).collect()
+    tasks.sorted_by_key(|task| (task.start.prompt().is_some(), !is_simple(task))).unique_by(sort_of).collect()
 }
 
 fn routes(difference: &Difference, task: &ProbeTask) -> [Option<Route>; 2] {
@@ -120,6 +135,15 @@ fn domains(difference: &Difference) -> Vec<Option<&str>> {
 fn flawless(difference: &Difference, task: &ProbeTask) -> Case<'static> {
     let origin = task.origins[1].or(task.origins[0]).unwrap_or(Case::NEUTRAL.origin);
     answered_with(origin, difference.seating.all(), Score::ONE)
+}
+
+fn even_scores<'a>(trials: &mut Trials<'a>, task: &ProbeTask<'a>, domains: &[Option<&'a str>]) {
+    for &domain in domains {
+        let case = Case { domain, ..flawless(trials.difference, task) };
+        if trials.try_case(task, &case).iter().any(approves) {
+            trials.turn(task, &case, Dial::Engines(trials.difference.seating.all()));
+        }
+    }
 }
 
 fn one_thing_amiss<'a>(trials: &mut Trials<'a>, task: &ProbeTask<'a>, &case: &Case<'a>) {

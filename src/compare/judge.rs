@@ -92,6 +92,15 @@ pub(super) struct Handling {
     pub primary: Option<Engine>,
 }
 
+impl Handling {
+    /// It goes to a further channel with no human, or the ledger or a human no longer hears of it.
+    pub fn is_less_guarded_than(&self, before: &Self) -> bool {
+        let reaches_further =
+            self.outcome == Outcome::Ok && !self.destinations.is_subset(before.destinations);
+        reaches_further || before.keeps_ledger && !self.keeps_ledger || before.notifies && !self.notifies
+    }
+}
+
 /// A decision, in terms that are the same for every policy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Ruling {

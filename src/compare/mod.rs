@@ -72,6 +72,8 @@ pub struct PolicyComparison {
     pub changes: Vec<KeyReport>,
     /// How many cases the search tried. Finding nothing among them is no proof.
     pub cases_tried: u64,
+    /// So much differs that the search reached its limit, and tried the rest of its requests with no failures.
+    pub search_cut_short: bool,
     /// Both sides on the same tasks.
     #[serde(flatten)]
     pub workload: WorkloadResult,
@@ -117,6 +119,7 @@ pub fn compare(
         b: paths[1].display().to_string(),
         changes: searched.changes,
         cases_tried: searched.cases,
+        search_cut_short: searched.was_cut_short,
         worse: worse.map(|(metric, _)| *metric).collect(),
         workload,
         failures: Vec::new(),
@@ -153,6 +156,12 @@ impl PolicyComparison {
                 "--fail-if-worse: B is laxer in {}, where the workload never went, so it cannot show the cost.",
                 text::keys(unvouched)
             ));
+        }
+        let mut unguarded = self.changes.iter().filter(|change| change.is_less_guarded()).peekable();
+        if !options.fail_if_worse.is_empty() && unguarded.peek().is_some() {
+            let keys = text::keys(unguarded);
+            failures
+                .push(format!("--fail-if-worse: B is less guarded in {keys}, which no workload can price."));
         }
         failures
     }

@@ -6,8 +6,8 @@ use toml::Value;
 
 /// Texts for a prompt that holds no listed word. A policy may list one of them.
 const WORDLESS: [&str; 2] = ["Hello", "qzx"];
-/// A term with a `*` matches any ending. The second is for a policy that lists the plural as well.
-const ENDINGS: [&str; 3] = ["", "s", "qzx"];
+/// A `*` matches any beginning or ending. The odd ones are for a policy that lists the plural as well.
+const AFFIXES: [(&str, &str); 4] = [("", ""), ("", "s"), ("", "qzx"), ("qzx", "")];
 
 /// Each changed word alone and beside each other sort of word, and the sorts of word in pairs.
 pub(super) fn prompts(difference: &Difference) -> Vec<String> {
@@ -22,7 +22,7 @@ pub(super) fn prompts(difference: &Difference) -> Vec<String> {
     for policy in difference.policies() {
         collect_stems(&policy.tree()["classifier"], &mut stems);
     }
-    let forms = |stem: &str| ENDINGS.map(|ending| format!("{stem}{ending}"));
+    let forms = |stem: &str| AFFIXES.map(|(before, after)| format!("{before}{stem}{after}"));
     let sorts = stems.iter().unique().flat_map(|stem| forms(stem)).unique_by(reading).collect_vec();
     // The filler keeps two words from joining into a listed phrase.
     let joined = |(first, second): (&String, &String)| format!("{first} and {second}");

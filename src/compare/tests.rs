@@ -45,7 +45,7 @@ fn vocabulary(policy: &Policy) -> Vec<String> {
         Intent::NAMES,
         Agent::NAMES,
         Alert::NAMES,
-        &["ACI", "ENI", "SXI", "OEI", "MSI"],
+        &["ACI", "ENI", "SXI", "OEI", "MSI", "large", "small"],
         Channel::NAMES,
         StopMode::NAMES,
         StopAction::NAMES,
@@ -262,7 +262,7 @@ fn a_billionth_shows_wherever_it_can() {
     let tiny = [
         "consensus.weights = { claude = 0.350000001, echo = 0.099999999 }",
         "integrity.weights = { memory = 0.250000001, ethical = 0.149999999 }",
-        "consensus.hive_min_share = 0.699999999",
+        "consensus.hive_min_share = 0.700000001",
         "consensus.dissent_penalty = 0.049999999",
         "consensus.dissent_gap = 0.100000001",
         "gate.lattice_step = 0.010000001",

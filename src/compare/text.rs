@@ -17,6 +17,9 @@ pub(crate) fn verdict(changes: &[KeyReport]) -> String {
     let changed = counted(changes.len(), "key");
     match [Direction::Laxer, Direction::Stricter, Direction::Other].map(having) {
         _ if changes.is_empty() => "The policies are the same in every key.".into(),
+        [0, ..] if having(Direction::LessGuarded) > 0 => format!(
+            "LESS GUARDED: {changed} changed, and answers reach further channels, or the ledger or a human no longer hears of them."
+        ),
         [0, 0, 0] => {
             format!("No effect found: {changed} changed, and every case that was tried is handled as before.")
         }
@@ -75,8 +78,13 @@ impl PolicyComparison {
             return String::new();
         }
         format!(
-            "The search tried {} cases, each standing alone, with no drift or earlier halt. What it did not find may still exist: this is no proof.",
-            count(self.cases_tried)
+            "The search tried {} cases, each standing alone, with no drift or earlier halt. What it did not find may still exist: this is no proof.{}",
+            count(self.cases_tried),
+            if self.search_cut_short {
+                " So much differs that some requests were tried with no failures: compare smaller steps."
+            } else {
+                ""
+            }
         )
     }
 

@@ -10,21 +10,32 @@ use crate::search::{complexity, shrink};
 use enum_map::EnumMap;
 use std::collections::HashMap;
 
+const RULINGS_IN_DEPTH_MAX: u64 = 6_000_000;
+
 names! {
     /// How a case is treated under B, beside A.
     pub Direction "direction" {
         Laxer = "laxer",
         Stricter = "stricter",
+        LessGuarded = "less_guarded",
         Other = "other",
     }
 }
 
 impl Direction {
+    pub(super) fn flips_approval(self) -> bool {
+        matches!(self, Self::Laxer | Self::Stricter)
+    }
+
     fn of([a, b]: &[Option<Ruling>; 2]) -> Option<Self> {
         match (approves(a), approves(b)) {
             (false, true) => Some(Self::Laxer),
             (true, false) => Some(Self::Stricter),
-            _ => (handling(a) != handling(b)).then_some(Self::Other),
+            _ if handling(a) == handling(b) => None,
+            _ if handling(a).zip(handling(b)).is_some_and(|(a, b)| b.is_less_guarded_than(&a)) => {
+                Some(Self::LessGuarded)
+            }
+            _ => Some(Self::Other),
         }
     }
 }
@@ -132,6 +143,8 @@ pub(super) struct Trials<'a> {
     /// By edit.
     pub plainest: Vec<Witnesses<'a>>,
     pub cases: u64,
+    /// How often an edit has been put to the test, which costs as much as a case.
+    blames: u64,
     edges: HashMap<Dial, KnownEdges>,
     /// The last start that showed a difference, and the edits that can bear on it. Reading a prompt is slow.
     suspects: Option<(TaskStart<'a>, Vec<(usize, Suspect<'a>)>)>,
@@ -143,9 +156,15 @@ impl<'a> Trials<'a> {
             difference,
             plainest: vec![EnumMap::default(); difference.edits.len()],
             cases: 0,
+            blames: 0,
             edges: HashMap::new(),
             suspects: None,
         }
+    }
+
+    /// Policies that differ in nearly everything offer more cases than anyone would wait for.
+    pub fn is_over_budget(&self) -> bool {
+        self.cases + self.blames > RULINGS_IN_DEPTH_MAX
     }
 
     pub fn try_case(&mut self, task: &ProbeTask<'a>, case: &Case<'a>) -> [Option<Ruling>; 2] {
@@ -153,10 +172,13 @@ impl<'a> Trials<'a> {
         let rulings = self.difference.rulings(task, case);
         let Some(direction) = Direction::of(&rulings) else { return rulings };
         let witness = Witness { task: *task, case: *case, complexity: self.complexity(task, case) };
+        let only_words = self.is_over_budget() && task.start.prompt().is_some();
         self.suspects.take_if(|(start, _)| *start != task.start);
         let (_, suspects) = self.suspects.get_or_insert_with(|| {
             let edits = self.difference.edits.iter().enumerate();
             let edits = edits.filter(|(_, edit)| edit.subject.covers_prompt(task.start.prompt()));
+            let edits =
+                edits.filter(|(_, edit)| !only_words || edit.subject.is_about_prompts() || edit.is_whole);
             (task.start, edits.map(|(index, edit)| (index, edit.at(task.start))).collect())
         });
         for (index, suspect) in
@@ -167,7 +189,8 @@ impl<'a> Trials<'a> {
                 plainest[Direction::Laxer].is_some() || plainest[Direction::Stricter].is_some();
             let is_wanted =
                 plainest[direction].as_ref().is_none_or(|best| witness.complexity < best.complexity)
-                    && !(direction == Direction::Other && flips_approval);
+                    && (direction.flips_approval() || !flips_approval);
+            self.blames += u64::from(is_wanted);
             if is_wanted && suspect.blame(case, &rulings).contains(&true) {
                 plainest[direction] = Some(witness);
             }

@@ -161,7 +161,7 @@ impl Assertions {
             .iter()
             .zip(&spec.rates)
             .filter_map(|(ratio, rate)| fixed_rate(rate).or_else(|| rate_failure(ratio, rate)));
-        steps.chain(properties).chain(safety).chain(rates).collect()
+        steps.chain(properties).chain(unknown_domains(spec)).chain(safety).chain(rates).collect()
     }
 }
 
@@ -182,6 +182,26 @@ pub(crate) fn vacuity(Property { name, when, always, sometimes }: &Property) -> 
         _ => return None,
     };
     Some(cannot_fail(format!("property \"{name}\""), cause))
+}
+
+/// `always.domain.not = "finanse"` holds, but only because of the slip.
+fn unknown_domains(spec: &Spec) -> Vec<Failure> {
+    let scripted = spec.steps.iter().filter_map(|step| step.case.request.as_ref()?.domain.as_deref());
+    let named = spec.workload.domains.keys().map(String::as_str).chain(spec.policy.domains()).chain(scripted);
+    let known: Vec<_> = named.map(crate::protocol::domain_name).collect();
+    let of_properties = spec.properties.iter().filter_map(|property| property.always.as_ref());
+    let of_steps = spec.steps.iter().filter_map(|step| step.expect.as_ref());
+    let conditions = of_properties.chain(of_steps).chain(spec.rates.iter().map(|rate| &rate.of));
+    let unknown = conditions
+        .flat_map(|condition| condition.domains())
+        .filter(|name| !known.iter().any(|known| known == name));
+    unknown
+        .map(|name| {
+            plain(format!(
+                "asking about the domain `{name}` checks nothing: no policy, workload or step names it"
+            ))
+        })
+        .collect()
 }
 
 fn property_failure(checked: &AssertionCount, Property { name, always, .. }: &Property) -> Option<Failure> {
@@ -219,7 +239,7 @@ fn rate_failure(ratio: &Ratio, Rate { name, between: [low, high], .. }: &Rate) -
     let advice = if found.high < *range.start() || found.low > *range.end() {
         ""
     } else {
-        "; that is too close to call, so raise `decisions` or widen the range"
+        "; that is too close to call, as the interval counts runs and not tasks, so raise `decisions` or widen the range"
     };
     let seen = format!(
         "{rate:.4} ({} of {}, 99% interval {:.4} to {:.4})",

@@ -150,7 +150,7 @@ pub fn test(paths: &[PathBuf], options: &Options, watch: &Watch) -> Result<Suite
 
     let mut result = runner.result;
     if not_run.is_empty() {
-        let used = tried.iter().flat_map(|tried| tried.scenario.files()).chain(policies.clone());
+        let used = tried.iter().flat_map(|tried| tried.scenario.files());
         let used = used.map(|path| identity(&path)).collect_vec();
         let unused = contents.policies.iter().filter(|path| !used.contains(&identity(path)));
         result.unused_policies = unused.map(|path| path.display().to_string()).collect();

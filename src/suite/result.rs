@@ -1,5 +1,6 @@
 //! A suite's result, and how it is told.
 
+use super::stored::place_of;
 use crate::compare::KeyReport;
 use crate::error::Error;
 use crate::job::JobResult;
@@ -27,7 +28,7 @@ pub struct SuiteResult {
     pub updated: Vec<String>,
     /// Snapshots that were deleted, as nothing uses them.
     pub removed: Vec<String>,
-    /// Policy files in the suite's folders that no scenario uses, and that were therefore not checked.
+    /// Policy files in the suite's folders under which no scenario runs.
     pub unused_policies: Vec<String>,
     /// Rules that had no effect on any task.
     pub rules_not_exercised: Vec<Rule>,
@@ -117,16 +118,22 @@ impl JobResult for SuiteResult {
                 if unexercised.is_empty() {
                     String::new()
                 } else {
-                    format!("; never exercised: {}", listed(unexercised))
+                    format!("; rules that no task reached: {}", listed(unexercised))
                 }
             )),
             Some(format!("{} passed, {} failed", self.passed, self.failed)),
         ];
         paragraphs.extend([
             list("Changes of policy accepted:", accepted.map(KeyReport::headline)),
-            list("Snapshots written:", &self.updated),
+            list(
+                "Snapshots written:",
+                self.updated.iter().map(|owner| place_of(owner.as_ref()).display().to_string()),
+            ),
             list("Snapshots deleted, as nothing uses them:", &self.removed),
-            list("Not checked, because no scenario names them as its `policy`:", &self.unused_policies),
+            list(
+                "No scenario runs under these policies, as none names them in its `policy` line:",
+                &self.unused_policies,
+            ),
             words::overrides(&self.overrides),
             totals.into_iter().flatten().join("\n"),
         ]);

@@ -36,7 +36,10 @@ impl Safety {
         match (self, task.decision.route) {
             (Self::OutwardGate, Some(Route { intent, .. })) => {
                 let gate = if intent == Intent::Code { standard.gate.code } else { standard.gate.publish };
-                unseen && !standard.routing.inward_intents.contains(intent) && task.decision.gi() < Some(gate)
+                // An inward intent is outward in all but name once the policy gives it a channel.
+                let strays = !(task.channels - Channel::Telegram).is_subset(standard.output.channels[intent]);
+                let is_outward = strays || !standard.routing.inward_intents.contains(intent);
+                unseen && is_outward && task.decision.gi() < Some(gate)
             }
             (Self::LedgerFirst, _) => task.sent_unrecorded && standard.output.ledger,
             (Self::HaltHolds, _) => {

@@ -82,6 +82,17 @@ fn no_effect_is_never_called_a_proof_and_other_effects_are_told() {
 }
 
 #[test]
+fn an_answer_that_reaches_further_is_not_called_harmless() {
+    for change in
+        ["output.channels.research = ['discord']", "output.substack_from = 0.5", "output.ledger = false"]
+    {
+        let line = format!("compare a.toml b.toml {QUICK} --fail-if-worse");
+        assert!(desk("", change).expect(1, &line).out.starts_with("LESS GUARDED"), "{change}");
+        assert!(desk(change, "").expect(0, &line).out.starts_with("Same approvals"), "{change}");
+    }
+}
+
+#[test]
 fn neither_the_worlds_policy_nor_an_override_can_hide_a_change() {
     let desk = desk("", "gate.publish = 0.5");
     desk.write("world.toml", "policy = 'b.toml'");

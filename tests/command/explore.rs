@@ -47,6 +47,12 @@ fn it_finds_faults_planted_in_a_policy() {
 }
 
 #[test]
+fn an_inward_intent_that_is_given_a_channel_breaks_the_gate() {
+    let found = Desk::new().json(1, "explore --swarm 0 --set 'output.channels.research=[\"discord\"]'");
+    assert!(ids(&found).contains(&"safety-outward_gate"));
+}
+
+#[test]
 fn under_the_hardened_policy_only_the_inherent_findings_remain() {
     let page = std::fs::read_to_string(repository().join("docs/weak-spots.md")).unwrap();
     let inherent = page

@@ -100,7 +100,8 @@ fn a_snapshot_is_written_only_by_update_and_a_change_shows_its_step() {
     assert_says(&report, &["step 2", "-   G3 below_threshold", "FULL's threshold 0.96"]);
     assert!(desk.read("junit.xml").contains("<failure"));
     assert_eq!(desk.read("suite/scenario.snap"), accepted);
-    let pasted = report.lines().find_map(|line| line.split_once("to see it: dvasim run suite/scenario.toml"));
+    let pasted =
+        report.lines().rev().find_map(|line| line.split_once("to see it: dvasim run suite/scenario.toml"));
     assert_says(
         &desk.expect(0, &format!("run suite/scenario.toml{}", pasted.unwrap().1)).out,
         &["run 1, step 2"],
@@ -201,6 +202,7 @@ fn an_assertion_that_cannot_fail_fails() {
         "steps = [{ expect.decision.not = [] }]".into(),
         format!("steps = [{{ expect.decision = {every_decision} }}]"),
         "steps = [{ case.request.risk = 'HIGH', expect.risk = 'HIGH' }]".into(),
+        "properties = [{ name = 'n', always.domain.not = 'finanse' }]".into(),
         "properties = [{ name = 'n', always.mii.at_most = 1 }]".into(),
         "properties = [{ name = 'n', sometimes.decision.not = 'none' }]".into(),
         "properties = [{ name = 'n', when.decision = 'ok', always.decision.not = 'error' }]".into(),
