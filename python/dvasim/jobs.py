@@ -111,9 +111,9 @@ def fit(table: Any, *, engine: Mapping[str, str] | Columns, **options: Any) -> R
     return _call(Result, "fit", [table], {"engine": engine, **options})
 
 
-def explore(*inputs: Path, **options: Any) -> Result:
+def explore(scenario: Path | None = None, **options: Any) -> Result:
     """Hunts for the ways in which a `policy` lets the wrong thing through."""
-    return _call(Result, "explore", inputs, options)
+    return _call(Result, "explore", [scenario], options)
 
 
 def replay(*sources: Any, **options: Any) -> Result:

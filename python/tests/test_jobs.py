@@ -41,7 +41,7 @@ JOBS: dict[str, Callable[[], dvasim.Result]] = {
     f"fit {SCORES} --engine claude=judge_a --engine openai=judge_b": lambda: dvasim.fit(
         SCORES, engine=ENGINES
     ),
-    "explore": dvasim.explore,
+    "explore --swarm 1 --policy builtin:hardened": lambda: dvasim.explore(swarm=1, policy="builtin:hardened"),
     "replay fixtures/services": lambda: dvasim.replay("fixtures/services"),
 }
 

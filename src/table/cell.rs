@@ -193,9 +193,11 @@ impl<'a> Cell<'a> {
             Scale::Any => self.refuse("is not a finite number"),
         };
         error.fix(if self.text().starts_with(['{', '[']) {
-            "give the path of one number inside it, or say where the rows are with --rows"
+            "give the path of one number inside it, or say where the rows are with --rows; from pandas, save with orient=\"records\""
         } else if self.as_number().is_some_and(f64::is_finite) {
             "give the scores' range with --scale LOW..HIGH, or --scale any if they have none"
+        } else if self.text().trim().parse().is_ok_and(f64::is_infinite) {
+            "write a number beyond all the others in its place"
         } else {
             "leave a missing score blank"
         })

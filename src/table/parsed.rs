@@ -12,6 +12,8 @@ use std::ops::Range;
 
 /// Truth columns that are found without being named. pandas calls a doubled column `correct.1`.
 pub(super) const USUAL_LABELS: [&str; 5] = ["correct", "label", "truth", "is_correct", "correct.1"];
+/// Beside one of these, a column called `label` or `truth` is most likely the true class, not a verdict.
+const PREDICTIONS: [&str; 5] = ["pred", "prediction", "predicted", "y_pred", "predicted_label"];
 /// Id columns that are found without being named, first choice first.
 pub(super) const USUAL_IDS: [&str; 16] = [
     "id",
@@ -44,6 +46,8 @@ pub(super) struct ColumnPlan<'a> {
     /// Sets of columns, of which the first that a table has is taken.
     ids: Vec<Range<usize>>,
     pub id_need: Need,
+    /// Columns that are not read, but whose presence says something about the truth.
+    signs: Range<usize>,
     group: Option<usize>,
     cluster: Option<usize>,
     judge: Option<usize>,
@@ -64,6 +68,8 @@ pub(super) struct ParsedRows {
     pub judge: KeyBuilder,
     pub truth_names: Vec<String>,
     pub id_names: Vec<String>,
+    /// A truth column of the table's own, which a table of labels overrules.
+    pub overruled_truth: Option<String>,
 }
 
 impl<'a> ColumnPlan<'a> {
@@ -97,6 +103,14 @@ impl<'a> ColumnPlan<'a> {
             }
             named => vec![add(all(named, Wanted::required))],
         };
+        let signs: &[&str] = match truth.need {
+            Need::Ignored => &[],
+            _ if truth.file.is_some() => &USUAL_LABELS,
+            _ if truth.columns.is_empty() => &PREDICTIONS,
+            _ => &[],
+        };
+        let signs =
+            add(signs.iter().filter(|name| !is_taken(name)).map(|name| Wanted::guessed(name)).collect());
         let id_need = if long.is_some() || truth.file.is_some() { Need::Required } else { id.need };
         let ids = match long.as_ref().map_or(&id.columns[..], |long| std::slice::from_ref(&long.id)) {
             _ if id_need == Need::Ignored => Vec::new(),
@@ -109,7 +123,7 @@ impl<'a> ColumnPlan<'a> {
         let mut one = |name: Option<&String>| name.map(|name| add(vec![Wanted::required(name)]).start);
         let (group, cluster) = (one(group.as_ref()), one(cluster.as_ref()));
         let judge = one(long.as_ref().map(|long| &long.judge));
-        Ok(Self { columns, wanted, scores, truths, ids, id_need, group, cluster, judge })
+        Ok(Self { columns, wanted, scores, truths, ids, id_need, signs, group, cluster, judge })
     }
 
     pub fn scan<'s>(&'s self, input: &'s Input) -> Scan<'s> {
@@ -170,6 +184,20 @@ impl<'a> ColumnPlan<'a> {
         parsed.truth_names = raters.iter().map(|column| batch.name(*column).into()).collect();
         if present.len() > 1 {
             return Err(ambiguous_truth(&parsed.truth_names).in_file(batch.file()));
+        }
+        let sign = self.signs.clone().find(|column| batch.has(*column)).map(|column| batch.name(column));
+        match (sign, &parsed.truth_names[..]) {
+            (Some(own), _) if self.columns.truth.file.is_some() => parsed.overruled_truth = Some(own.into()),
+            (Some(prediction), [name]) if !name.to_lowercase().contains("correct") => {
+                let cause = format!(
+                    "beside `{prediction}`, the column `{name}` may hold the true class, and not whether the answer was right"
+                );
+                let fix = format!(
+                    "name a column that says whether the answer was right with --label, or confirm with --label {name}"
+                );
+                return Err(Error::new(cause).fix(fix).in_file(batch.file()));
+            }
+            _ => {}
         }
         let right = self.columns.truth.right.as_ref();
         let mut votes: Vec<_> =
@@ -262,6 +290,7 @@ impl ParsedRows {
         self.judge.append(next.judge);
         self.rows += next.rows;
         self.ties += next.ties;
+        self.overruled_truth = self.overruled_truth.take().or(next.overruled_truth);
         Ok(())
     }
 }

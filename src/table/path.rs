@@ -1,6 +1,6 @@
 //! JSONPath (RFC 9535), to a value inside a row or to the rows inside a document.
 
-use super::formats::json::for_each_member;
+use super::formats::json_cells::for_each_member;
 use crate::error::{Error, Result};
 use serde_json::Value;
 use serde_json_path::JsonPath;

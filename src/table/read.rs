@@ -103,7 +103,15 @@ impl Table {
         }
         if table.ids.is_none() && table.cluster.is_none() && plan.id_need == Need::Optional {
             table.refuse_copies(input)?;
+            if table.used.id.is_empty() {
+                table.notes.push(
+                    "The table has no id column, so we could not check that no case is in it twice.".into(),
+                );
+            }
         }
+        table.notes.extend(rows.overruled_truth.map(|name| {
+            format!("The table's own column `{name}` was not used, as the labels come from another table.")
+        }));
         table.note_labels(rows.ties);
         table.sha256 = sha256.unwrap_or_else(|| table.digest(true));
         Ok(table)

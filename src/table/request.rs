@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, Column, Slot};
 use super::cell::folded;
-use super::formats::json;
+use super::formats::json_cells;
 use super::path::SplitPath;
 use crate::error::{Error, Result};
 
@@ -117,10 +117,10 @@ fn follow(path: &SplitPath, root: Slot, text: &mut Vec<u8>) -> Result<Slot> {
     if !matches!(root, Slot::Text(..)) || path.names.is_empty() && path.rest.is_none() {
         return Ok(root);
     }
-    let json = json::with_plain_numbers(root.cell(text).text().trim().to_owned());
+    let json = json_cells::with_plain_numbers(root.cell(text).text().trim().to_owned());
     match &path.find(&json)?[..] {
         [] => Ok(Slot::Absent),
-        [value] => json::stored(value, text),
+        [value] => json_cells::stored(value, text),
         several => Err(Error::new(format!("the path leads to {} values in this row", several.len()))
             .fix("narrow it with an index such as [0], or a filter such as [?@.name=='accuracy']")),
     }

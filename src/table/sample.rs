@@ -2,7 +2,7 @@
 
 use super::batch::Batch;
 use super::cell::Cell;
-use super::formats::json;
+use super::formats::json_cells;
 use super::parsed::{USUAL_IDS, USUAL_LABELS};
 use super::path::{quoted, step};
 use super::request::is_same_name;
@@ -68,7 +68,7 @@ fn first_step(name: &str) -> String {
 
 fn nested(batch: &Batch, column: usize, row: usize) -> Option<Value> {
     let text = batch.text(column, row).filter(|text| text.starts_with(['{', '[']))?;
-    serde_json::from_str(&json::with_plain_numbers(text.into())).ok()
+    serde_json::from_str(&json_cells::with_plain_numbers(text.into())).ok()
 }
 
 /// The paths of one document's lists of objects, largest last.

@@ -113,7 +113,7 @@ impl CsvHeader {
             self.width
         ));
         let fix = if overflows {
-            "put quotes around a cell that holds the delimiter"
+            "put quotes around a cell that holds the delimiter, and name every column in the header (in R, row.names=FALSE)"
         } else {
             "give every row all its cells, and remove any note under the table"
         };

@@ -6,7 +6,8 @@ pub(super) mod arrow;
 mod damage;
 mod delimited;
 mod header;
-pub(super) mod json;
+mod json;
+pub(super) mod json_cells;
 #[cfg(feature = "tables")]
 mod parquet;
 mod records;

@@ -21,6 +21,7 @@ fn the_truth_column_is_never_a_guess_between_two() {
     for text in ["s,label,is_correct\n1,0,1", "s,correct,correct\n1,0,1", "s,correct,Correct\n1,0,1", &late] {
         assert_refused(&input(text), &scores(&["s"]), &["more than one column"]);
     }
+    assert_refused(&input("s,pred,label\n1,0,1"), &scores(&["s"]), &["true class", "--label"]);
     assert_refused(&input("s,ok\n1,1"), &scores(&["s"]), &["`ok`", "--label"]);
     let named = Columns { truth: labelled_by(&["IS_CORRECT"], None), ..scores(&["s"]) };
     let table = read(&input("s,label,is_correct\n1,0,1"), &named).unwrap();
@@ -39,8 +40,9 @@ fn right_says_what_counts_and_raters_vote() {
     assert_eq!(table(&["b"], ">1").truth, expected);
     let voted = table(&["a", "b", "c"], ">=4");
     assert_eq!(voted.truth, expected);
-    assert!(voted.notes[0].contains("evenly split on 1"));
-    assert!(table(&["grade"], "X").notes[0].starts_with("No labelled row"));
+    assert!(voted.notes[0].contains("no id column"));
+    assert!(voted.notes[1].contains("evenly split on 1"));
+    assert!(table(&["grade"], "X").notes[1].starts_with("No labelled row"));
     assert!(["", "!=1", ">x", "A,,B"].iter().all(|text| text.parse::<Right>().is_err()));
 }
 
@@ -103,6 +105,7 @@ fn labels_are_joined_by_id() {
     let table = read(&text, &joined("id,label\n3.0,yes\n1,no\n9,yes\n")).unwrap();
     assert_eq!(table.truth, [Some(false), None, Some(true)]);
     assert!(table.notes[0].starts_with("1 of the 3 labels"));
+    assert!(table.notes[1].contains("own column `correct` was not used"));
     assert_eq!(
         table.used.to_string(),
         "We read scores from `s`; labels from `label` in labels; ids from `doc_id`."
