@@ -59,7 +59,7 @@ fn open_stored(stored: &StoredBytes, rows: Option<&str>, request: &Arc<ColumnReq
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::open(reader, rows, request),
         #[cfg(not(feature = "tables"))]
         [b'P', b'A', b'R', b'1', ..] | [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            Err(Error::new("reading Parquet or a workbook needs the cargo feature `cli`"))
+            Err(Error::new("reading Parquet or a workbook needs the cargo feature `tables`"))
         }
         _ => open_text(reader, rows, request),
     }
