@@ -8,7 +8,7 @@
 
 use dvasim::calibrate::{self, Cases, Combine, Judging, ScoredTable, calibrate};
 use dvasim::certificate::{Combiner, CutoffChoice, Judge, ScoringRule};
-use dvasim::label::{self, Pool, Shuffle, Walk, WalkSettings};
+use dvasim::label::{self, LabelPool, Shuffle, Walk, WalkSettings};
 use dvasim::monitor::Detector;
 use dvasim::table::{Columns, Input, Scale, Table};
 use dvasim::{JobResult, Score, Watch};
@@ -101,7 +101,8 @@ impl Population {
         let scale = setting.scale.map_or(Scale::UNIT, |(low, high)| Scale::Range { low, high });
         let table = read(name, &setting.judges, scale);
         let judges = setting.judges.iter().map(|column| Judge { scale, ..Judge::new(column) }).collect();
-        let scores = ScoringRule::new(judges, Combiner::Mean).unwrap().scores(&table.scores);
+        let scores =
+            ScoringRule::new(judges, Combiner::Mean).unwrap().score_rows(&table.scores, None).unwrap();
         let rows = table.labelled().map(|(row, right)| (scores[row].unwrap(), f64::from(!right)));
         Self(rows.sorted_by_key(|(score, _)| std::cmp::Reverse(*score)).collect())
     }
@@ -336,7 +337,7 @@ fn speed() {
     let round = fastest(&|attempt| {
         let options =
             label::Options { folder: Some(folder.path().join(attempt.to_string())), ..Default::default() };
-        Box::new(label::label(&Pool::of_score(pool.clone(), "score"), &options, &watch).unwrap())
+        Box::new(label::label(&LabelPool::of_score(pool.clone(), "score"), &options, &watch).unwrap())
     });
     println!(
         "On a million rows `calibrate` takes {whole:.2} s, and a round of `label` {round:.2} s: {:.1}x.",

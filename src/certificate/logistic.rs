@@ -22,14 +22,14 @@ pub struct Logistic {
     /// z where every judge gives its typical score.
     pub intercept: f64,
     /// One for each judge, in order.
-    pub terms: Vec<Term>,
+    pub terms: Vec<LogisticTerm>,
 }
 
 /// One judge's term: weight × (x - centre) / spread, or 0 for a blank. Here x is the judge's score, turned
 /// so that higher is better and mapped onto 0..1 if it has a range, or the log-odds of that.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Term {
+pub struct LogisticTerm {
     /// Whether x is the log-odds.
     pub log_odds: bool,
     /// The mean of x on the fitting rows.
@@ -49,12 +49,12 @@ impl Logistic {
 
     /// The model before any label: every row that a judge answered has an even chance.
     pub(crate) fn unfitted(judges: usize) -> Self {
-        let term = Term { log_odds: false, centre: 0.0, spread: 1.0, weight: 0.0 };
+        let term = LogisticTerm { log_odds: false, centre: 0.0, spread: 1.0, weight: 0.0 };
         Self { intercept: 0.0, terms: vec![term; judges] }
     }
 
     pub(super) fn formula(&self, judges: &[Judge]) -> String {
-        let term = |(term, judge): (&Term, &Judge)| {
+        let term = |(term, judge): (&LogisticTerm, &Judge)| {
             let column = &judge.column;
             let merit = match (judge.scale, judge.lower_is_better) {
                 (Scale::Any, false) | (Scale::UNIT, false) => column.clone(),
@@ -86,7 +86,7 @@ impl Logistic {
     }
 }
 
-impl Term {
+impl LogisticTerm {
     /// Centred and scaled on these values, with no weight yet.
     fn unweighted(judge: &Judge, values: impl Iterator<Item = f64>) -> Self {
         // Probabilities and percentages bunch at their ends, which log-odds spread out. Ratings do not.
@@ -113,13 +113,13 @@ impl Term {
 
 /// The fitting rows, scaled once for every panel that is fitted to them.
 pub(super) struct Design {
-    terms: Vec<Term>,
+    terms: Vec<LogisticTerm>,
     /// By row, then judge.
     inputs: Vec<Vec<f64>>,
     pub rows: Vec<(usize, bool)>,
 }
 
-pub(super) struct Fitted {
+pub(super) struct PanelFit {
     pub model: Logistic,
     /// The log-likelihood, less the penalty.
     pub merit: f64,
@@ -147,7 +147,7 @@ impl Design {
             return Err(Error::new(cause).fix("label more rows, or use --combine mean, which fits nothing"));
         }
         let terms = (judges.iter().zip(columns))
-            .map(|(judge, column)| Term::unweighted(judge, rows.iter().map(|(row, _)| column[*row])))
+            .map(|(judge, column)| LogisticTerm::unweighted(judge, rows.iter().map(|(row, _)| column[*row])))
             .collect_vec();
         let inputs_of = |(row, _): &(usize, bool)| {
             let parts = terms.iter().zip(judges).zip(columns);
@@ -157,7 +157,7 @@ impl Design {
     }
 
     /// Fits the judges with these indexes, by Newton's method.
-    pub fn fit(&self, panel: &[usize]) -> Fitted {
+    pub fn fit(&self, panel: &[usize]) -> PanelFit {
         let with_intercept =
             |inputs: &Vec<f64>| panel.iter().map(|judge| inputs[*judge]).chain([1.0]).collect();
         let inputs: Vec<Vec<f64>> = self.inputs.iter().map(with_intercept).collect();
@@ -178,10 +178,12 @@ impl Design {
                 break;
             }
         }
-        let term =
-            |(judge, weight): (&usize, &f64)| Term { weight: shortened(*weight), ..self.terms[*judge] };
+        let term = |(judge, weight): (&usize, &f64)| LogisticTerm {
+            weight: shortened(*weight),
+            ..self.terms[*judge]
+        };
         let terms = panel.iter().zip(&weights).map(term).collect();
-        Fitted { model: Logistic { intercept: shortened(weights[panel.len()]), terms }, merit }
+        PanelFit { model: Logistic { intercept: shortened(weights[panel.len()]), terms }, merit }
     }
 
     fn merit(&self, inputs: &[Vec<f64>], weights: &[f64]) -> f64 {
@@ -231,7 +233,7 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 #[inline]
-fn sigmoid(z: f64) -> f64 {
+pub(crate) fn sigmoid(z: f64) -> f64 {
     1.0 / (1.0 + libm::exp(-z))
 }
 

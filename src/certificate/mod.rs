@@ -3,13 +3,16 @@
 //! A [`ScoringRule`] turns a row of judges' scores into one score. A [`Certificate`] adds the cutoffs on
 //! that score, and can be stored, loaded and applied to new rows.
 
+mod clusters;
 pub(crate) mod grid;
 mod logistic;
 mod panels;
 mod rule;
 
+pub(crate) use clusters::one_of_each_cluster;
 pub use grid::Grid;
-pub use logistic::{Logistic, Term};
+pub(crate) use logistic::sigmoid;
+pub use logistic::{Logistic, LogisticTerm};
 pub use panels::{JudgeGain, JudgePanel, PanelStudy, study_panels};
 pub use rule::{Combiner, Judge, ScoringRule};
 pub(crate) use rule::{coarse_values, decide_at};

@@ -2,7 +2,7 @@
 //!
 //! Everything here is chosen and measured on the fitting rows, so it costs the certificate nothing.
 
-use super::logistic::{Design, Fitted};
+use super::logistic::{Design, PanelFit};
 use super::rule::{Combiner, Judge, ScoringRule};
 use crate::error::Result;
 use crate::stats::{auroc, share};
@@ -104,7 +104,7 @@ pub fn study_panels(
     };
     let everyone = (0..judges.len()).collect_vec();
     let whole = measure(everyone.clone())?;
-    let gain = |(place, term): (usize, &super::Term)| -> Result<JudgeGain> {
+    let gain = |(place, term): (usize, &super::LogisticTerm)| -> Result<JudgeGain> {
         let others = everyone.iter().copied().filter(|other| *other != place).collect_vec();
         let without = (!others.is_empty()).then(|| measure(others)).transpose()?;
         let auroc_without = without.as_ref().map_or(Some(0.5), |panel| panel.auroc);
@@ -133,7 +133,7 @@ fn best_of_each_size(design: &Design, judges: usize) -> Vec<Vec<usize>> {
                 .collect(),
             _ => (0..judges).combinations(size).collect(),
         };
-        let fitted: Vec<Fitted> = candidates.par_iter().map(|panel| design.fit(panel)).collect();
+        let fitted: Vec<PanelFit> = candidates.par_iter().map(|panel| design.fit(panel)).collect();
         let winner = fitted.iter().position_max_by(|a, b| a.merit.total_cmp(&b.merit));
         best.extend(winner.map(|winner| candidates[winner].clone()));
     }

@@ -69,7 +69,8 @@ impl Judge {
 pub enum Combiner {
     /// The mean of the judges that answered. For one judge, that is its own score.
     Mean,
-    /// The worst score among the judges that answered.
+    /// The worst score among the judges that answered, which is the highest where lower is better.
+    #[serde(rename = "worst")]
     Min,
     /// A fitted chance that the answer is right.
     Logistic(Logistic),
@@ -172,13 +173,25 @@ impl ScoringRule {
     }
 
     /// Each row's score, from one column of values for each judge, in which NaN is a blank.
-    /// A row that no judge answered has none. A policy has scores only at a tier: see [`Self::score_at`].
-    pub fn scores(&self, columns: &[Vec<f64>]) -> Vec<Option<Score>> {
+    /// A row that no judge answered has none. A policy's rule needs a tier, and no other takes one.
+    pub fn score_rows(&self, columns: &[Vec<f64>], tier: Option<Tier>) -> Result<Vec<Option<Score>>> {
+        if columns.len() != self.judges.len() || !columns.iter().map(Vec::len).all_equal() {
+            return Err(Error::new(format!("the rule needs {} columns of equal length", self.judges.len())));
+        }
+        if tier.is_some() != matches!(self.combine, Combiner::Policy(_)) {
+            return Err(Error::new("a policy's rule needs a tier, and no other rule takes one"));
+        }
+        Ok(self.scores_at(columns, tier, |_| None))
+    }
+
+    /// For columns that were read by this rule, and a rule that is no policy's.
+    pub(crate) fn scores(&self, columns: &[Vec<f64>]) -> Vec<Option<Score>> {
         self.scores_at(columns, None, |_| None)
     }
 
-    /// As [`Self::score_at`], for every row.
-    pub fn scores_at<'d>(
+    /// Only a policy heeds the tier and the domain: a row that it would hold at any threshold, or hand to
+    /// another tier, has no score.
+    pub(crate) fn scores_at<'d>(
         &self,
         columns: &[Vec<f64>],
         tier: Option<Tier>,
@@ -187,18 +200,6 @@ impl ScoringRule {
         let (rows, grid) = (columns.first().map_or(0, Vec::len), self.grid());
         let score = |row| self.score_on(grid, columns, row, tier, domain_of(row));
         (0..rows).into_par_iter().map(score).collect()
-    }
-
-    /// One row's score. Only a policy heeds the tier and the domain: a row that it would hold at any
-    /// threshold, or hand to another tier, has no score.
-    pub fn score_at(
-        &self,
-        columns: &[Vec<f64>],
-        row: usize,
-        tier: Option<Tier>,
-        domain: Option<&str>,
-    ) -> Option<Score> {
-        self.score_on(self.grid(), columns, row, tier, domain)
     }
 
     #[inline]

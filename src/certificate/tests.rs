@@ -86,6 +86,7 @@ fn judges_on_different_scales_are_rescaled_or_refused() {
     let rule = mean_of(&[judge("stars", "1..5", false), judge("risk", "0..100", true)]);
     let scores = rule.scores(&[vec![5.0, f64::NAN], vec![50.0, 10.0]]);
     assert_eq!(scores, [0.75, 0.9].map(|score| Score::new(score).ok()));
+    assert!(rule.score_rows(&[vec![5.0]], None).is_err());
     let unlike = vec![judge("stars", "1..5", false), judge("logit", "any", false)];
     assert!(ScoringRule::new(unlike, Combiner::Min).unwrap_err().to_string().contains("--combine logistic"));
 }

@@ -6,7 +6,7 @@ use super::guarantee::Direction;
 use super::table_options::{Names, TableOptions, flat, names};
 use crate::calibrate::{self, Combine};
 use crate::error::{Error, Result};
-use crate::label::{Options, Pool, PoolScoring, WalkSettings, label, label_with};
+use crate::label::{LabelPool, Options, PoolScoring, WalkSettings, label, label_with};
 use crate::protocol::Tier;
 use crate::replay;
 use crate::table::Columns;
@@ -85,7 +85,8 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
         scores.extend((scores.is_empty() && args.tier.is_none()).then(|| "gi".into()));
     }
     let columns = Columns { cluster: args.cluster.clone(), ..args.table.columns(&scores, global)? };
-    let pool = Pool { input, columns, lower_is_better: args.direction.given(), scoring, setting, made_from };
+    let pool =
+        LabelPool { input, columns, lower_is_better: args.direction.given(), scoring, setting, made_from };
     let alpha = args.alpha.unwrap_or_else(|| calibrate::Options::default().alpha(args.tier));
     let labeller = global.caller.labeller.as_deref();
     let options = Options {

@@ -23,6 +23,9 @@ pub(super) struct Args {
     /// The chance of ever raising a false alarm [default: the certificate's delta]
     #[arg(long, value_name = "D", value_parser = probability)]
     delta: Option<f64>,
+    /// Exit 2 if fewer approved decisions than this have a label; give it in a scheduled job
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    min_audits: u64,
     /// The report's folder
     #[arg(long, value_name = "DIR", default_value = "monitoring")]
     out: PathBuf,
@@ -70,6 +73,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
             ..args.table.columns(&flat(&args.scores), global)?
         },
         delta: args.delta,
+        audits_min: args.min_audits,
         inputs: input
             .files()
             .into_iter()

@@ -4,6 +4,7 @@
 
 use super::walk::{RungTest, Walk, sequence};
 use crate::calibrate::claim::Passed;
+use crate::certificate::sigmoid;
 use crate::protocol::Score;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -118,7 +119,7 @@ impl Walk {
         }
         let middle =
             |rung: usize| self.share(rung).midpoint(if rung == 0 { 0.0 } else { self.share(rung - 1) });
-        let guess = Line { level: libm::log(self.settings.alpha / 4.0), slope: 3.0 };
+        let guess = LogOddsLine { level: libm::log(self.settings.alpha / 4.0), slope: 3.0 };
         let (level_variance, slope_variance) = (1.5, 9.0);
         let mut line = guess;
         // Newton's method, in steps short enough not to overshoot.
@@ -137,21 +138,21 @@ impl Walk {
             let level = (slopes * pull[0] - mixed * pull[1]) / determinant;
             let slope = (levels * pull[1] - mixed * pull[0]) / determinant;
             let length = level.abs().max(slope.abs() / 3.0).max(1.0);
-            line = Line { level: line.level + level / length, slope: line.slope + slope / length };
+            line = LogOddsLine { level: line.level + level / length, slope: line.slope + slope / length };
         }
         (0..self.rungs.len()).map(|rung| line.chance(middle(rung))).collect()
     }
 }
 
 #[derive(Clone, Copy)]
-struct Line {
+struct LogOddsLine {
     level: f64,
     slope: f64,
 }
 
-impl Line {
+impl LogOddsLine {
     fn chance(self, share: f64) -> f64 {
-        1.0 / (1.0 + libm::exp(-self.level - self.slope * share))
+        sigmoid(self.level + self.slope * share)
     }
 }
 

@@ -2,11 +2,11 @@
 //! only above the next threshold that could be certified. The guarantee holds whenever the user stops.
 //!
 //! ```
-//! use dvasim::label::{Options, Pool, label_with};
+//! use dvasim::label::{Options, LabelPool, label_with};
 //! use dvasim::table::{Input, TextRows};
 //!
 //! let rows: String = (0..5000).map(|id| format!("{id},{}\n", f64::from(id) / 5000.0)).collect();
-//! let pool = Pool::of_score(Input::bytes("pool", format!("id,judge\n{rows}")), "judge");
+//! let pool = LabelPool::of_score(Input::bytes("pool", format!("id,judge\n{rows}")), "judge");
 //! // Stands in for a person: the better half of the answers are right.
 //! let ask = |batch: &TextRows| Ok(batch.ids.iter().map(|id| id.parse().ok().map(|id: u32| id >= 2500)).collect());
 //! let found = label_with(&pool, &Options::default(), ask, &dvasim::Watch::default())?;
@@ -24,8 +24,8 @@ mod session;
 mod walk;
 
 pub use forecast::{Ending, NextRows};
-pub use pool::{Pool, PoolScoring};
-pub use result::{Forecast, Labelling, Step};
+pub use pool::{LabelPool, PoolScoring};
+pub use result::{Forecast, LabelRound, Step};
 pub use walk::{RungTest, Shuffle, Walk, WalkSettings};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -83,12 +83,12 @@ impl Options {
 }
 
 /// One round: reads the batches in the folder, certifies what their labels allow, and writes the next batch.
-pub fn label(pool: &Pool, options: &Options, watch: &Watch) -> Result<Labelling> {
+pub fn label(pool: &LabelPool, options: &Options, watch: &Watch) -> Result<LabelRound> {
     options.check()?;
     let folder = options.folder.as_deref().ok_or_else(|| Error::new("the batches need a folder"))?;
     let mut session = Session::open(pool, options, watch)?;
     let wanted = session.wanted();
-    let Ok(NextRows { rows, .. }) = &wanted else { return Labelling::new(session, wanted, None) };
+    let Ok(NextRows { rows, .. }) = &wanted else { return LabelRound::new(session, wanted, None) };
     let next = match rows.iter().find_map(|row| session.unanswered.get(row)?.clone()) {
         Some(unfinished) => unfinished,
         None => {
@@ -96,7 +96,7 @@ pub fn label(pool: &Pool, options: &Options, watch: &Watch) -> Result<Labelling>
             session.issue(folder, rows, &text)?
         }
     };
-    Labelling::new(session, wanted, Some(next))
+    LabelRound::new(session, wanted, Some(next))
 }
 
 /// Round after round, with a function that says for each row of a batch whether its answer is right.
@@ -104,11 +104,11 @@ pub fn label(pool: &Pool, options: &Options, watch: &Watch) -> Result<Labelling>
 /// It ends when more labels cannot help, the budget is spent, or the function leaves a row without a label.
 /// With a folder, each batch is saved as it comes back, and a later call goes on from there.
 pub fn label_with(
-    pool: &Pool,
+    pool: &LabelPool,
     options: &Options,
     mut labeller: impl FnMut(&TextRows) -> Result<Vec<Option<bool>>>,
     watch: &Watch,
-) -> Result<Labelling> {
+) -> Result<LabelRound> {
     options.check()?;
     if options.folder.is_some() && pool.columns.truth.right.is_some() {
         return Err(Error::new("a function's labels are saved as 1 and 0, which --right would misread")
@@ -143,5 +143,5 @@ pub fn label_with(
             break;
         }
     }
-    Labelling::new(session, wanted, None)
+    LabelRound::new(session, wanted, None)
 }

@@ -14,7 +14,7 @@ const CORRECT: &str = "correct";
 
 /// A fixed table of scored rows, each with an id, that are drawn as future cases will be.
 #[derive(Clone)]
-pub struct Pool {
+pub struct LabelPool {
     /// The table.
     pub input: Input,
     /// The columns to read. The truth columns are those that a batch leaves empty, and need not exist yet.
@@ -43,7 +43,7 @@ pub enum PoolScoring {
     },
 }
 
-impl Pool {
+impl LabelPool {
     /// A pool with one column of scores from 0 to 1.
     pub fn of_score(input: Input, column: &str) -> Self {
         Self {
@@ -99,6 +99,9 @@ impl Pool {
     pub(super) fn rule(&self, table: &Table) -> Result<ScoringRule> {
         let mut judges = self.lower_is_better.judges(table)?;
         let combine = match (&self.scoring, judges.len()) {
+            (PoolScoring::Tier { engines, .. }, count) if engines.len() != count => {
+                return Err(Error::new("each score column needs one engine"));
+            }
             (PoolScoring::Tier { engines, .. }, _) => {
                 judges
                     .iter_mut()
@@ -112,7 +115,7 @@ impl Pool {
                     .fix("join them with --combine logistic, mean or min");
                 return Err(error.in_file(self.input.name()));
             }
-            (PoolScoring::Judges(Some(_)), 1) => {
+            (PoolScoring::Judges(Some(Combine::Mean | Combine::Min)), 1) => {
                 return Err(
                     Error::new("--combine has no effect, because there is one judge").fix("leave it out")
                 );

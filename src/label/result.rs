@@ -18,7 +18,7 @@ use std::path::PathBuf;
 
 /// The result of [`label`](super::label). Its JSON also has every field of a calibration's.
 #[derive(Serialize)]
-pub struct Labelling {
+pub struct LabelRound {
     /// The threshold certified so far, in the table's own units.
     pub cutoff: Option<f64>,
     /// How many labels were given.
@@ -76,7 +76,7 @@ pub struct Step {
     pub certified: bool,
 }
 
-impl Labelling {
+impl LabelRound {
     pub(super) fn new(
         mut session: Session,
         wanted: Result<NextRows, Ending>,

@@ -4,8 +4,8 @@ use super::batch;
 use super::forecast::{Ending, NextRows};
 use super::plan::{FORMAT, IssuedBatch, LabelPlan};
 use super::walk::{Shuffle, Walk};
-use super::{Options, Pool};
-use crate::certificate::{Combiner, Logistic, ScoringRule};
+use super::{LabelPool, Options};
+use crate::certificate::{Combiner, Logistic, ScoringRule, one_of_each_cluster};
 use crate::error::{Error, InFile, Result};
 use crate::job::Watch;
 use crate::protocol::Score;
@@ -13,14 +13,13 @@ use crate::table::{Table, TextRows, Truth};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A logistic rule is fitted to this many labels for each judge, within these limits.
 const FITTING_LABELS_A_JUDGE: usize = 40;
 const FITTING_LABELS: std::ops::RangeInclusive<usize> = 100..=400;
 
 pub(super) struct Session<'a> {
-    pub pool: &'a Pool,
+    pub pool: &'a LabelPool,
     pub options: &'a Options,
     /// Its truth holds every label so far.
     pub table: Table,
@@ -39,7 +38,7 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn open(pool: &'a Pool, options: &'a Options, watch: &'a Watch) -> Result<Self> {
+    pub fn open(pool: &'a LabelPool, options: &'a Options, watch: &'a Watch) -> Result<Self> {
         let table = pool.read(watch)?;
         let (rule, seed) = (pool.rule(&table)?, pool.setting.spec.seed.0);
         let mut plan = LabelPlan {
@@ -72,7 +71,7 @@ impl<'a> Session<'a> {
 
         let scores = plan.rule.scores_at(&table.scores, plan.tier, |_| None);
         let ids = table.ids.as_deref().expect("a pool's ids are required");
-        let units = independent_rows(&table, ids, seed)
+        let units = one_of_each_cluster(&table, 0..table.len(), seed)
             .into_iter()
             .filter(|row| scores[*row].is_some())
             .collect_vec();
@@ -230,17 +229,4 @@ impl<'a> Session<'a> {
         self.batch_files.push(path.clone());
         Ok(path)
     }
-}
-
-/// Every row or, where rows come in clusters, one of each, drawn evenly by the seed.
-fn independent_rows(table: &Table, ids: &[u64], seed: u64) -> Vec<usize> {
-    let Some(cluster) = &table.cluster else { return (0..table.len()).collect() };
-    let mut kept = vec![(u64::MAX, 0); cluster.names.len()];
-    for (row, id) in ids.iter().enumerate() {
-        // Salted, or a large cluster's row would also come early in the shuffle.
-        let draw = xxh3_64_with_seed([*b"cluster ", id.to_le_bytes()].as_flattened(), seed);
-        let least = &mut kept[cluster.of_row[row] as usize];
-        *least = (draw, row).min(*least);
-    }
-    kept.into_iter().map(|(_, row)| row).collect()
 }

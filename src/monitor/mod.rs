@@ -5,6 +5,9 @@
 //! the alarm is at most delta.
 
 mod detector;
+mod from_ledger;
+mod from_table;
+mod order;
 mod result;
 mod stream;
 
@@ -20,7 +23,7 @@ use crate::report::numbers::percent;
 use crate::table::{Columns, Input};
 pub(crate) use result::Checkpoint;
 use std::path::PathBuf;
-use stream::{Decisions, Scored};
+use stream::Scored;
 
 /// About this many points of each cutoff's history are kept for its figures.
 const CHECKPOINTS: usize = 400;
@@ -42,6 +45,8 @@ pub struct Options {
     pub columns: Columns,
     /// The chance of ever raising a false alarm, if not the certificate's own delta.
     pub delta: Option<f64>,
+    /// Fewer audits than this are an error, so that a job whose labels have gone missing does not pass.
+    pub audits_min: u64,
     /// Other files that the report must never replace, such as the certificate's own.
     pub inputs: Vec<PathBuf>,
     /// The command that repeats this, for the report.
@@ -65,8 +70,8 @@ pub fn monitor(
             .fix("certify one with `dvasim calibrate` or `dvasim label`"));
     }
     let decisions = match audits {
-        Audits::Table(input) => Decisions::of_table(input, certificate, &options.columns, watch)?,
-        Audits::Ledger(path) => Decisions::of_ledger(path, certificate, &options.columns, watch)?,
+        Audits::Table(input) => from_table::read(input, certificate, &options.columns, watch)?,
+        Audits::Ledger(path) => from_ledger::read(path, certificate, &options.columns, watch)?,
     };
     let mut results = Vec::new();
     for (index, scored) in decisions.by_cutoff.iter().enumerate() {
@@ -79,7 +84,17 @@ pub fn monitor(
             results.push(follow(certificate, index, scored, delta / watched as f64));
         }
     }
-    Ok(Monitoring::new(results, decisions, delta, options))
+    let found = Monitoring::new(results, decisions, delta, options);
+    if found.audits < options.audits_min && !found.alarm {
+        let cause = format!(
+            "{} approved decisions have a label, and --min-audits is {}",
+            found.audits, options.audits_min
+        );
+        return Err(Error::new(cause)
+            .fix("if there are more, name their column with --label")
+            .in_file(&found.source));
+    }
+    Ok(found)
 }
 
 /// Audits that favour some scores would raise a false alarm, or hide a true one.

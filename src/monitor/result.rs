@@ -1,7 +1,7 @@
 //! What the monitor found.
 
 use super::Options;
-use super::stream::Decisions;
+use super::stream::AuditStream;
 use crate::certificate::{Certificate, CertifiedCutoff};
 use crate::protocol::{Score, Tier};
 use crate::stats::{Hypergeometric, share};
@@ -102,7 +102,7 @@ pub(crate) struct Checkpoint {
 impl Monitoring {
     pub(super) fn new(
         results: Vec<CutoffHealth>,
-        decisions: Decisions,
+        decisions: AuditStream,
         delta: f64,
         options: &Options,
     ) -> Self {

@@ -2,11 +2,12 @@
 
 use super::calibration::{bundle, headline};
 use super::numbers::*;
+use super::page::prose;
 use super::{Bundle, Sheet, row};
 use crate::error::Result;
 use crate::files::one_line;
 use crate::job::{JobResult, ReportFiles};
-use crate::label::{Ending, Forecast, Labelling, Step};
+use crate::label::{Ending, Forecast, LabelRound, Step};
 use crate::words;
 use itertools::Itertools;
 use maud::html;
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 
 const SKIPPED_SHOWN_MAX: usize = 20;
 
-impl JobResult for Labelling {
+impl JobResult for LabelRound {
     fn job(&self) -> &'static str {
         "label"
     }
@@ -50,8 +51,8 @@ impl JobResult for Labelling {
     fn files(&self) -> Result<ReportFiles> {
         let section = html! {
             h2 { "The labelling so far" }
-            p { "Rows labelled: " (count(self.labels)) ". " (one_line(&outlook(self))) }
-            @if let Some(skipped) = skipped(self) { p.warning { (skipped) } }
+            p { "Rows labelled: " (count(self.labels)) ". " (prose(&outlook(self))) }
+            @if let Some(skipped) = skipped(self) { p.warning { (prose(&skipped)) } }
             (steps(self))
             @if !self.steps.is_empty() {
                 p.aside { "Each threshold is tested on its own rows, in a random order that was fixed before any label. One label serves every threshold that approves its row. The other figures in this report use only the labels that are an even sample of what the certified threshold approves." }
@@ -65,7 +66,7 @@ impl JobResult for Labelling {
     }
 }
 
-fn skipped(found: &Labelling) -> Option<String> {
+fn skipped(found: &LabelRound) -> Option<String> {
     let ids = found.skipped.iter().take(SKIPPED_SHOWN_MAX).map(|id| format!("`{}`", one_line(id))).join(", ");
     let more = found.skipped.len().checked_sub(SKIPPED_SHOWN_MAX).filter(|more| *more > 0);
     let which = match found.skipped.len() {
@@ -82,7 +83,7 @@ fn skipped(found: &Labelling) -> Option<String> {
     ))
 }
 
-fn what_to_do(found: &Labelling) -> String {
+fn what_to_do(found: &LabelRound) -> String {
     let Some(next) = &found.next else { return String::new() };
     let columns = found.label_columns.iter().map(|column| format!("`{column}`")).join(", ");
     let values = match &found.right {
@@ -96,7 +97,7 @@ fn what_to_do(found: &Labelling) -> String {
 }
 
 /// What more labels would buy, or why they would buy nothing.
-fn outlook(found: &Labelling) -> String {
+fn outlook(found: &LabelRound) -> String {
     match (found.ending, &found.forecast) {
         (Some(ending), _) => ending_in_words(found, ending),
         (None, Some(forecast)) => forecast_in_words(found, forecast),
@@ -104,7 +105,7 @@ fn outlook(found: &Labelling) -> String {
     }
 }
 
-fn forecast_in_words(found: &Labelling, forecast: &Forecast) -> String {
+fn forecast_in_words(found: &LabelRound, forecast: &Forecast) -> String {
     let batch = format!("next {}", counted(forecast.rows, "label"));
     if forecast.labels_to_fit > 0 {
         let left = counted(forecast.labels_to_fit, "more label");
@@ -133,7 +134,7 @@ fn describe(step: &Step) -> String {
     format!("a cutoff of {} that approves {}", step.cutoff, percent(step.share_approved))
 }
 
-fn ending_in_words(found: &Labelling, ending: Ending) -> String {
+fn ending_in_words(found: &LabelRound, ending: Ending) -> String {
     let Some(open) = found.steps.last().filter(|_| ending != Ending::BudgetSpent) else {
         return match ending {
             Ending::BudgetSpent => "The budget of labels is spent. To go on, raise --budget.".into(),
@@ -170,7 +171,7 @@ fn ending_in_words(found: &Labelling, ending: Ending) -> String {
     format!("More labels will not help, because {why}.{advice}")
 }
 
-fn steps(found: &Labelling) -> Sheet {
+fn steps(found: &LabelRound) -> Sheet {
     let line = |step: &Step| {
         row![
             step.cutoff,

@@ -8,7 +8,7 @@ use super::{Bundle, Recipe, Sheet, row};
 use crate::error::Result;
 use crate::job::{JobResult, ReportFiles};
 use crate::protocol::{Name, Score, Tier};
-use crate::research::learn::{Cycle, InForce, Learning, TierCycle};
+use crate::research::learn::{Cycle, Learning, PolicyOutcome, TierCycle};
 use crate::words;
 use itertools::Itertools;
 use maud::html;
@@ -113,9 +113,9 @@ fn proposals(cycles: &[Cycle]) -> Sheet {
     )
 }
 
-fn by_cycle(cycles: &[Cycle], label: &str, value: fn(&InForce) -> Option<f64>) -> Option<String> {
+fn by_cycle(cycles: &[Cycle], label: &str, value: fn(&PolicyOutcome) -> Option<f64>) -> Option<String> {
     let panel = |tier: &Tier| {
-        let points = |pick: fn(&TierCycle) -> InForce| {
+        let points = |pick: fn(&TierCycle) -> PolicyOutcome| {
             cycles
                 .iter()
                 .filter_map(|cycle| Some((cycle.cycle.into(), value(&pick(&cycle.tiers[*tier]))?)))

@@ -3,7 +3,7 @@
 use super::chart::*;
 use super::frame::Columns;
 use super::numbers::*;
-use super::page::{bullets, page};
+use super::page::{bullets, command, page, prose};
 use super::{Bundle, Sheet, row};
 use crate::error::Result;
 use crate::job::{JobResult, ReportFiles};
@@ -34,16 +34,21 @@ impl JobResult for Monitoring {
         vec![headline(self), table, shifts(self).join("\n"), advice(self), list("Notes:", notes(self))]
     }
 
+    fn warnings(&self) -> Vec<String> {
+        let unchecked = "no approved decision has a label, so the error rate was not checked; --min-audits 1 makes that an error";
+        Vec::from_iter((self.audits == 0).then(|| unchecked.into()))
+    }
+
     fn files(&self) -> Result<ReportFiles> {
         let mut bundle = Bundle::default();
         let shown = self.results.iter().sorted_by_key(|health| !health.alarm).take(PANELS_MAX).collect_vec();
         let audited = || shown.iter().copied().filter(|health| health.audits > 0);
         let body = html! {
-            p.lead { (headline(self)) }
-            @for shift in shifts(self) { p { (shift) } }
-            p { (advice(self)) }
+            p.lead { (prose(&headline(self).replace('\n', " "))) }
+            @for shift in shifts(self) { p { (prose(&shift)) } }
+            p { (prose(&advice(self))) }
             (table(self))
-            (bundle.figure("evidence", figure(audited().map(evidence)), "The evidence that more than the certified share of approvals are wrong. It starts at 1, rises with each wrong audit and falls with each right one. Reaching the dashed line raises the alarm."))
+            (bundle.figure("evidence", figure(audited().map(evidence)), "The evidence that more than the certified share of approvals are wrong. It starts at 1, rises with each wrong audit and falls with each right one. Reaching the dashed line raises the alarm. The curve is cut off at a thousand times that level."))
             (bundle.figure("error-rate", figure(audited().map(error_rate)), "The share of audits that were wrong, stretch by stretch. A short stretch can be over the limit by chance, which the evidence allows for."))
             (bundle.figure("share-approved", figure(shown.iter().filter_map(|health| share_approved(health))), "The share of decisions that the rule approves, stretch by stretch. It needs no labels."))
             h2 { "Method" }
@@ -52,8 +57,8 @@ impl JobResult for Monitoring {
                 (exact_percent(self.delta)) ", however often this is run on a growing file. That assumes that the file is in time order, and that every approved decision had the same chance of being audited. The proof is in docs/proofs.md, under \"The monitor\"."
             }
             (bullets(notes(self)))
-            p.aside { "The audits are " (self.source) ", with SHA-256 " (self.sha256) ". This is dvasim " (crate::VERSION) "." }
-            @if let Some(command) = &self.command { pre { (command) } }
+            p.aside { "The audits are " (self.source) ", with SHA-256 " (self.sha256) "." }
+            @if let Some(line) = &self.command { (command(line)) }
         };
         bundle.add("report.html", page("Does the certified rule still hold?", &body));
         let points =
@@ -91,7 +96,7 @@ fn rule_name(health: &CutoffHealth) -> String {
 fn headline(found: &Monitoring) -> String {
     let alarm = |health: &CutoffHealth| {
         Some(format!(
-            "Alarm: {} has stopped holding. By audit {} (row {}) the labels showed that more than {} of its approvals were wrong. In all, {} of {} are wrong ({}).",
+            "Alarm: {} has stopped holding. By audit {} (row {}) the labels showed a stretch in which more than {} of its approvals were wrong. In the whole file, {} of {} are wrong ({}).",
             rule_name(health),
             count(health.alarm_at?),
             count(health.alarm_row?),

@@ -92,9 +92,9 @@ pub struct TierCycle {
     /// The highest error rate allowed among approvals.
     pub alpha: f64,
     /// How the learned policy did.
-    pub learned: InForce,
+    pub learned: PolicyOutcome,
     /// How the starting policy would have done.
-    pub fixed: InForce,
+    pub fixed: PolicyOutcome,
     /// How many tasks were audited.
     pub labels: u64,
     /// Whether the monitor has raised the alarm on the threshold in force, since that took effect.
@@ -107,7 +107,7 @@ pub struct TierCycle {
 
 /// How a policy did over all of a cycle's tasks, labelled or not.
 #[derive(Clone, Copy, Serialize)]
-pub struct InForce {
+pub struct PolicyOutcome {
     /// The tier's threshold.
     pub threshold: Bar,
     /// The share of its approvals that were wrong.
@@ -126,7 +126,7 @@ impl Merge for AuditLog {
     }
 }
 
-struct Auditor<'a> {
+struct CycleListener<'a> {
     simulation: &'a Simulation<'a>,
     sample: EvidenceBuilder<'a>,
     /// Decisions, approvals, wrong approvals and reviews.
@@ -136,9 +136,9 @@ struct Auditor<'a> {
     absent: EnumMap<Agent, u64>,
 }
 
-merge_fields!(Auditor<'_>: sample, truth, audits, drifts, absent);
+merge_fields!(CycleListener<'_>: sample, truth, audits, drifts, absent);
 
-impl Listener<'_> for Auditor<'_> {
+impl Listener<'_> for CycleListener<'_> {
     const HEARS_RELEASE: bool = false;
 
     #[inline]
@@ -171,7 +171,7 @@ impl Listener<'_> for Auditor<'_> {
 
 /// What one policy met in one cycle.
 struct Played {
-    truth: EnumMap<Tier, InForce>,
+    truth: EnumMap<Tier, PolicyOutcome>,
     sample: Evidence,
     audits: EnumMap<Tier, AuditLog>,
     drifts: Vec<u64>,
@@ -179,7 +179,7 @@ struct Played {
 }
 
 fn play(simulation: &Simulation, plan: &ClaimPlan) -> Played {
-    let start = || Auditor {
+    let start = || CycleListener {
         simulation,
         sample: EvidenceBuilder::new(plan, simulation.policy),
         truth: EnumMap::default(),
@@ -187,10 +187,10 @@ fn play(simulation: &Simulation, plan: &ClaimPlan) -> Played {
         drifts: vec![0; DRIFT_BINS],
         absent: EnumMap::default(),
     };
-    let Auditor { sample, truth, mut audits, drifts, absent, .. } =
+    let CycleListener { sample, truth, mut audits, drifts, absent, .. } =
         simulation.gather(simulation.runs(), start);
     audits.values_mut().for_each(|log| log.0.sort_unstable());
-    let in_force = |tier: Tier, [all, approved, wrong, reviews]: [u64; 4]| InForce {
+    let in_force = |tier: Tier, [all, approved, wrong, reviews]: [u64; 4]| PolicyOutcome {
         threshold: simulation.policy.tiers[tier].threshold,
         error_rate: share(wrong, approved),
         review_share: share(reviews, all),

@@ -61,6 +61,9 @@ fn a_shift_in_the_share_approved_needs_no_labels_and_no_labels_is_not_called_a_p
         format!("id,stars\n{}", (0..1000).map(|id| format!("{id},{}\n", 3 + id % 3)).join("")),
     );
     assert_says(&desk.expect(0, WATCH).out, &["was not checked", "has shifted", "66.6%"]);
+    assert_says(&desk.expect(2, &format!("{WATCH} --min-audits 1")).err, &["--min-audits"]);
+    desk.write("audits.csv", "id,stars,label\n1,5,1\n");
+    assert_says(&desk.expect(2, WATCH).err, &["--right 'C'", "`label`"]);
     desk.write("audits.csv", "id,rating\n1,5\n");
     assert_says(&desk.expect(2, WATCH).err, &["stars"]);
     assert_eq!(desk.json(0, &format!("{WATCH} --score rating"))["results"][0]["approved"], 1);
@@ -69,12 +72,11 @@ fn a_shift_in_the_share_approved_needs_no_labels_and_no_labels_is_not_called_a_p
 #[test]
 fn sorted_repeated_or_unevenly_audited_rows_raise_no_false_alarm() {
     let (desk, audits) = (certified(), rows(10_000..15_000, 0.03));
-    write(
-        &desk,
-        "audits.csv",
-        &audits.iter().cloned().sorted_by_key(|row| row.ends_with("I\n")).collect_vec(),
-    );
+    let sorted = |last: &str| audits.iter().cloned().sorted_by_key(|row| row.ends_with(last)).collect_vec();
+    write(&desk, "audits.csv", &sorted("C\n"));
     assert_says(&desk.expect(0, WATCH).out, &["No alarm", "sorted by their label"]);
+    write(&desk, "audits.csv", &sorted("I\n"));
+    assert_says(&desk.expect(2, WATCH).err, &["sudden break or a file that was sorted"]);
 
     write(&desk, "audits.csv", &[&audits[..], &audits[..50]].concat());
     assert_says(&desk.expect(2, WATCH).err, &["repeat"]);
@@ -114,4 +116,14 @@ fn options_that_would_change_the_rule_are_refused() {
         );
     }
     assert_says(&desk.expect(2, "monitor first.csv --certificate first.csv").err, &["first.csv"]);
+}
+
+#[test]
+fn a_sudden_break_is_not_taken_for_a_sort_whichever_end_of_the_file_is_newest() {
+    let desk = certified();
+    let rows = (0..315).map(|id| format!("{id},5,{}\n", if id < 300 { "C" } else { "I" })).collect_vec();
+    write(&desk, "audits.csv", &rows);
+    let audit = desk.json(1, WATCH)["results"][0]["alarm_at"].take();
+    desk.write("audits.csv", format!("time,stars,grade\n{}", rows.iter().rev().join("")));
+    assert_eq!(desk.json(1, WATCH)["results"][0]["alarm_at"], audit);
 }
