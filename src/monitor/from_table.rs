@@ -8,6 +8,7 @@ use crate::job::Watch;
 use crate::protocol::{Name, Outcome, Tier};
 use crate::table::{self, Columns, Input, Table, Wanted, has_column};
 use itertools::Itertools;
+use std::collections::HashSet;
 
 pub(super) fn read(
     input: &Input,
@@ -37,11 +38,14 @@ pub(super) fn read(
     require_known_meaning(&table.used, certificate).in_file(input.name())?;
 
     let mut audits = vec![None; table.len()];
-    for row in one_of_each_cluster(&table, table.labelled().map(|(row, _)| row), 0) {
+    for row in one_of_each_cluster(&table, first_stretches(&table), 0) {
         audits[row] = table.truth[row];
     }
+    if audits.contains(&Some(true)) && !audits.contains(&Some(false)) && table.truth.contains(&None) {
+        notes.push("No audit is marked wrong, and some rows are blank. A blank means not audited, so a wrong answer needs a 0.".into());
+    }
     notes.extend(table.used.cluster.iter().map(|column| {
-        format!("Rows with the same `{column}` form a cluster, so one labelled row of each was drawn as its audit. Add each cluster's labels all at once.")
+        format!("Rows with the same `{column}` form a cluster, so one row was drawn from where each first appears, and only that row's label counts.")
     }));
 
     let mut sorter = Sorter::new(certificate);
@@ -74,6 +78,20 @@ pub(super) fn read(
         columns: Some(table.used),
         by_cutoff,
         notes,
+    })
+}
+
+/// Each cluster's rows, up to the first row of another. A draw among these, labelled or not, is the same
+/// however the file grows, and gives a large cluster no more chance of an audit than a small one.
+fn first_stretches(table: &Table) -> impl Iterator<Item = usize> {
+    let mut seen = HashSet::new();
+    let mut is_first = true;
+    (0..table.len()).filter(move |row| {
+        let Some(cluster) = &table.cluster else { return true };
+        if *row == 0 || cluster.of_row[*row] != cluster.of_row[row - 1] {
+            is_first = seen.insert(cluster.of_row[*row]);
+        }
+        is_first
     })
 }
 

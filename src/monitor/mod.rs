@@ -16,7 +16,7 @@ pub use result::{CutoffHealth, Monitoring, ShareApproved};
 
 use crate::calibrate::claim::{Doubt, labels_follow_score};
 use crate::calibrate::scored::{Ranked, ScoredRow};
-use crate::certificate::{Certificate, CertifiedCutoff, Grid};
+use crate::certificate::{Certificate, CertifiedCutoff, Grid, Method};
 use crate::error::{Error, InFile, Result};
 use crate::job::Watch;
 use crate::report::numbers::percent;
@@ -69,6 +69,12 @@ pub fn monitor(
         return Err(Error::new("the certificate certifies no threshold, so there is nothing to monitor")
             .fix("certify one with `dvasim calibrate` or `dvasim label`"));
     }
+    if certificate.method == Method::Betting && certificate.data.cluster_column.is_some() {
+        return Err(Error::new(
+            "this certificate is for the rate over all the rows of clusters, which the monitor cannot test",
+        )
+        .fix("certify without --cluster-max, so that clusters are weighted alike"));
+    }
     let decisions = match audits {
         Audits::Table(input) => from_table::read(input, certificate, &options.columns, watch)?,
         Audits::Ledger(path) => from_ledger::read(path, certificate, &options.columns, watch)?,
@@ -101,12 +107,22 @@ pub fn monitor(
 fn require_even_audits(cutoff: &CertifiedCutoff, decisions: &[Scored], checks: usize) -> Result<()> {
     // The newest decisions may simply not have been audited yet.
     let audited = decisions.iter().rposition(|decision| decision.audit.is_some()).map_or(0, |last| last + 1);
-    let approved = decisions[..audited].iter().filter(|decision| cutoff.approves(decision.score));
-    let ranked =
-        Ranked::new(approved.map(|decision| ScoredRow::new(decision.score, decision.audit)).collect());
-    let (labelled, all) = (ranked.labelled(Grid::SixDigits), ranked.all(Grid::SixDigits));
+    let doubt = |stretch: &[Scored]| {
+        let approved = stretch.iter().filter(|decision| cutoff.approves(decision.score));
+        let ranked =
+            Ranked::new(approved.map(|decision| ScoredRow::new(decision.score, decision.audit)).collect());
+        labels_follow_score(
+            &ranked.labelled(Grid::SixDigits).curve,
+            &ranked.all(Grid::SixDigits).curve,
+            1.0,
+            checks,
+        )
+    };
+    // The audit rate and the scores may both change over time, so the bias must show within most stretches too.
+    let stretches = decisions[..audited].chunks(audited.div_ceil(3).max(1));
+    let is_lasting = |_: &Doubt| stretches.filter_map(doubt).count() >= 2;
     let Some(Doubt::LabelsFollowScore { in_band, elsewhere }) =
-        labels_follow_score(&labelled.curve, &all.curve, 1.0, checks)
+        doubt(&decisions[..audited]).filter(is_lasting)
     else {
         return Ok(());
     };

@@ -24,9 +24,8 @@ enum Trend {
 /// An order that chance would not give.
 enum Pattern {
     ByScore,
-    WrongFirst,
-    /// Either a sort or a sudden break.
-    WrongLast,
+    /// Either a sort, or a sudden break that came first or last.
+    ByLabel,
 }
 
 /// Puts each cutoff's decisions in the order in which to test them, and says so if that took anything.
@@ -51,26 +50,20 @@ pub(super) fn oldest_first(
     }
     let pattern = by_cutoff.iter().find_map(|decisions| pattern(decisions));
     let Some(pattern) = pattern.filter(|_| by_time != Some(Trend::Rises)) else { return Ok(None) };
-    let sorted_by = match pattern {
-        Pattern::ByScore => "score",
-        Pattern::WrongFirst => "label",
-        Pattern::WrongLast => {
-            let by_id = id.first().map(|column| trend(input, column, watch)).transpose()?.flatten();
-            if by_time.or(by_id).is_none_or(|trend| trend == Trend::Rises)
-                || is_broken_in_any_order(by_cutoff, certificate)
-            {
-                return Ok(Some("Every wrong audit comes after every right one. That is a sudden break, unless the file was sorted by its labels.".into()));
-            }
-            return Err(Error::new("every wrong audit comes after every right one, and the times or ids are not in order, so this could be a sudden break or a file that was sorted by its labels")
-                .fix("put the oldest rows first, and give them a column `time`"));
+    if let Pattern::ByLabel = pattern {
+        let by_id = id.first().map(|column| trend(input, column, watch)).transpose()?.flatten();
+        if by_time.or(by_id).is_none_or(|trend| trend == Trend::Rises)
+            || is_broken_in_any_order(by_cutoff, certificate)
+        {
+            return Ok(Some("All the wrong audits are together at one end. That is a sudden break, unless the file was sorted by its labels.".into()));
         }
-    };
+        return Err(Error::new("all the wrong audits are together at one end, and the times or ids are not in order, so this could be a sudden break or a file that was sorted by its labels")
+            .fix("put the oldest rows first, and give them a column `time`"));
+    }
     by_cutoff.iter_mut().for_each(|decisions| {
         decisions.sort_by_cached_key(|decision| xxh3_64(&(decision.row as u64).to_le_bytes()))
     });
-    Ok(Some(format!(
-        "The rows are sorted by their {sorted_by}, not by time, so they were taken in a shuffled order. The result is then valid for one look only. To look again and again, keep the oldest rows first."
-    )))
+    Ok(Some("The rows are sorted by their score, not by time, so they were taken in a shuffled order. The result is then valid for one look only. To look again and again, keep the oldest rows first.".into()))
 }
 
 fn is_broken_in_any_order(by_cutoff: &[Vec<Scored>], certificate: &Certificate) -> bool {
@@ -90,10 +83,8 @@ fn pattern(decisions: &[Scored]) -> Option<Pattern> {
     let has_several = scores.len() >= SORTED_ROWS_MIN && scores.iter().dedup().nth(2).is_some();
     if has_several && (scores.is_sorted() || scores.iter().rev().is_sorted()) {
         Some(Pattern::ByScore)
-    } else if has_both && labels.is_sorted() {
-        Some(Pattern::WrongFirst)
     } else {
-        (has_both && labels.iter().rev().is_sorted()).then_some(Pattern::WrongLast)
+        (has_both && (labels.is_sorted() || labels.iter().rev().is_sorted())).then_some(Pattern::ByLabel)
     }
 }
 

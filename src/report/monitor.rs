@@ -133,7 +133,7 @@ fn headline(found: &Monitoring) -> String {
 fn advice(found: &Monitoring) -> String {
     if found.alarm {
         format!(
-            "Send these decisions to review, and certify a new threshold on recent rows with `dvasim label` or `dvasim calibrate`. Had the rule held, the chance of ever seeing an alarm was at most {}.",
+            "Send these decisions to review, and certify a new threshold on recent rows with `dvasim label` or `dvasim calibrate`. Had the rule held, the chance of ever seeing an alarm was at most {}. That assumes that the file is in time order, and not sorted by topic or anything else.",
             exact_percent(found.delta)
         )
     } else if found.audits == 0 {

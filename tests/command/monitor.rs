@@ -74,7 +74,10 @@ fn sorted_repeated_or_unevenly_audited_rows_raise_no_false_alarm() {
     let (desk, audits) = (certified(), rows(10_000..15_000, 0.03));
     let sorted = |last: &str| audits.iter().cloned().sorted_by_key(|row| row.ends_with(last)).collect_vec();
     write(&desk, "audits.csv", &sorted("C\n"));
-    assert_says(&desk.expect(0, WATCH).out, &["No alarm", "sorted by their label"]);
+    assert_says(&desk.expect(2, WATCH).err, &["sudden break or a file that was sorted"]);
+    let by_stars = audits.iter().cloned().sorted_by_key(|row| row.split(',').nth(1).map(String::from));
+    write(&desk, "audits.csv", &by_stars.collect_vec());
+    assert_says(&desk.expect(0, WATCH).out, &["No alarm", "sorted by their score"]);
     write(&desk, "audits.csv", &sorted("I\n"));
     assert_says(&desk.expect(2, WATCH).err, &["sudden break or a file that was sorted"]);
 
@@ -126,4 +129,19 @@ fn a_sudden_break_is_not_taken_for_a_sort_whichever_end_of_the_file_is_newest() 
     let audit = desk.json(1, WATCH)["results"][0]["alarm_at"].take();
     desk.write("audits.csv", format!("time,stars,grade\n{}", rows.iter().rev().join("")));
     assert_eq!(desk.json(1, WATCH)["results"][0]["alarm_at"], audit);
+}
+
+#[test]
+fn later_rows_of_the_same_clusters_cannot_take_an_alarm_back() {
+    let desk = certified();
+    let users = |first: usize, grade: &str| {
+        (0..40).map(|user| format!("{},{user},5,{grade}\n", first + user)).join("")
+    };
+    let watch = format!("{WATCH} --cluster user");
+    let early = format!("id,user,stars,grade\n{}", users(0, "I"));
+    desk.write("audits.csv", &early);
+    let alarm = desk.json(1, &watch)["results"][0]["alarm_at"].take();
+    desk.write("audits.csv", early + &(1..30).map(|visit| users(100 * visit, "C")).join(""));
+    let later = desk.json(1, &watch);
+    assert_eq!((&later["results"][0]["alarm_at"], &later["audits"]), (&alarm, &40.into()));
 }
