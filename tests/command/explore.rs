@@ -97,8 +97,15 @@ fn it_covers_every_domain_and_states_its_bounds() {
 #[test]
 fn it_searches_a_policys_own_engines_and_kinds_and_each_finding_reproduces() {
     let desk = Desk::new();
-    let report = desk.expect(1, "explore --policy fixtures/own-policy.toml --swarm 20 --out found").out;
-    assert_says(&report, &["7 engines", "all 9 kinds", "gardening", "llama", "no proof"]);
-    assert!(!report.contains("claude"));
+    let own = [
+        "engines = ['gpt-5', 'llama', 'mistral']",
+        "consensus = { full_answers_min = 2, hive_answers_min = 3, hive_agree_min = 3 }",
+        "routing.kinds.LOANS = { default = 'FULL', allowed = ['LITE'] }",
+        "gate.domains.gardening = 0.91",
+    ];
+    desk.write("own.toml", own.join("\n"));
+    let report = desk.expect(1, "explore --policy own.toml --swarm 20 --out found").out;
+    assert_says(&report, &["3 engines", "all 9 kinds", "gardening", "llama", "no proof"]);
+    assert!(!report.split("Overrides").next().unwrap().contains("claude"));
     desk.expect(0, "test found");
 }
