@@ -6,10 +6,13 @@ use crate::files;
 use crate::layers::Document;
 use crate::replay::ledger_kind;
 use crate::scenario::{Overlay, Scenario};
-use crate::table::{Input, no_score_error};
+use crate::table::{Input, holds_rows, no_score_error};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempPath};
+
+/// How the keys begin under which a scenario has lists of objects, as an evaluation tool's log has its rows.
+const SCENARIO_LISTS: [&str; 7] = ["step", "fault", "rate", "propert", "mock", "workload", "policy"];
 
 impl Cases {
     /// One ledger, or scenarios, told apart by their content. With no path it is the built-in scenario.
@@ -29,8 +32,11 @@ impl Cases {
                 )?]));
             }
         }
-        let could_be_scenario = |path: &PathBuf| {
-            !path.exists() || !path.is_dir() && ["toml", "json", ""].contains(&&*files::extension(path))
+        let could_be_scenario = |path: &PathBuf| match &*files::extension(path) {
+            _ if !path.exists() => true,
+            "json" => !holds_rows(&Input::path(path), &SCENARIO_LISTS),
+            "toml" | "" => !path.is_dir(),
+            _ => false,
         };
         let open = |path: Option<&PathBuf>| {
             Scenario::open(path.map(PathBuf::as_path), overlay).map_err(|error| match path {

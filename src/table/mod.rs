@@ -36,7 +36,7 @@ pub use path::Selector;
 pub use read::{Table, TextRows};
 pub use request::Wanted;
 pub use right::Right;
-pub use sample::{Sample, SampleColumn, no_score_error, sample};
+pub use sample::{Sample, SampleColumn, holds_rows, no_score_error, sample};
 pub use scale::Scale;
 pub use scan::{has_column, read_values, scan, scan_past_faults};
 

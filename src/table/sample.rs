@@ -62,6 +62,14 @@ pub fn sample(input: &Input) -> Result<Sample> {
     Ok(sample)
 }
 
+/// Whether JSON holds a list of rows: at its top, or under a key that starts with none of `other_keys`.
+pub fn holds_rows(input: &Input, other_keys: &[&str]) -> bool {
+    let scan = Scan { everything: true, ..Scan::new(input, &[]) };
+    let Ok(batch) = scan.first() else { return false };
+    let is_other = |path: &String| other_keys.iter().any(|key| path.starts_with(key));
+    lists_by_size(&batch).pop().map_or(!batch.is_one_document && !batch.is_empty(), |path| !is_other(&path))
+}
+
 fn first_step(name: &str) -> String {
     step(name).strip_prefix('.').map_or_else(|| format!("${}", step(name)), Into::into)
 }
