@@ -29,6 +29,10 @@ fn output(line: &str) -> Option<String> {
 /// spoil a few seconds. Exit code 1 is a finding, and no failure.
 fn seconds(line: &str) -> Option<f64> {
     let once = || {
+        // A ledger is never replaced, so each run must find its place empty.
+        if line.contains("--ledger l") {
+            drop(std::fs::remove_file("l"));
+        }
         let start = Instant::now();
         let code = command(line).stdout(Stdio::null()).status().ok()?.code()?;
         (code <= 1).then(|| start.elapsed().as_secs_f64())
@@ -43,6 +47,9 @@ fn seconds(line: &str) -> Option<f64> {
 /// Prints a row for one command, and returns its time. `records` is 0 where a rate means nothing.
 fn job(name: &str, records: u64, arguments: &str) -> f64 {
     let time = seconds(&format!("'{DVASIM}' {arguments}")).unwrap_or_else(|| panic!("`{arguments}` failed"));
+    if arguments.contains("--ledger l") {
+        drop(std::fs::remove_file("l"));
+    }
     let _ = command(&format!("time -o memory -f %M '{DVASIM}' {arguments}")).stdout(Stdio::null()).status();
     let kilobytes =
         std::fs::read_to_string("memory").ok().and_then(|text| text.lines().last()?.parse::<u64>().ok());
@@ -134,8 +141,54 @@ fn calibration(seed: u64) {
     }
     job("calibrate, 1 M rows, five engines", 1_000_000, &format!("calibrate large.csv {ENGINES}"));
     job("fit, 1 M rows", 1_000_000, &format!("fit large.csv {ENGINES}"));
+    job(
+        "calibrate, 1 M rows, logistic",
+        1_000_000,
+        "calibrate large.csv --score a,b,c,d,e --combine logistic",
+    );
+    other_formats(ours);
+    job("calibrate, for a certificate", 0, "calibrate large.csv --score a --out certified");
+    job("monitor, 1 M rows", 1_000_000, "monitor large.csv --certificate certified/certificate.json");
+    let round =
+        job("label, one round, 1 M rows", 1_000_000, "label large.csv --score a --alpha 0.05 --out pool");
+    ratio("times calibrate's time", Some(round / ours));
+
+    let domains: Vec<_> = (0..190).map(|domain| format!("d{domain} = 1")).collect();
+    std::fs::write("domains.toml", format!("workload.domains = {{ {} }}", domains.join(", "))).unwrap();
+    let whole = job("calibrate, 190 domains", 0, "calibrate domains.toml");
+    let each = job("calibrate, 190 domains, --per-domain", 0, "calibrate domains.toml --per-domain");
+    ratio("times the time without it", Some(each / whole));
     write_table("large.csv", 10_000_000, seed);
     job("calibrate, 10 M rows, one score", 10_000_000, "calibrate large.csv --score a");
+}
+
+/// The same rows as `large.csv`, which took `csv_seconds`, in each format that polars can write.
+fn other_formats(csv_seconds: f64) {
+    let python = std::env::var("PYTHON").unwrap_or("python3".into());
+    let writers = [
+        ("large.jsonl", "write_ndjson(f)"),
+        ("large.json", "write_json(f)"),
+        ("large.parquet", "write_parquet(f)"),
+        ("large.csv.gz", "write_csv(gzip.open(f, 'wb', 1))"),
+    ];
+    for (file, writer) in writers {
+        let script = format!("import gzip, polars; f = '{file}'; polars.read_csv('large.csv').{writer}");
+        let time = output(&format!("'{python}' -c \"{script}\""))
+            .map(|_| job(&format!("calibrate, {file}"), 1_000_000, &format!("calibrate {file} --score a")));
+        let per_byte = time.map(|time| time / size(file) / (csv_seconds / size("large.csv")));
+        ratio("times CSV's time for a stored byte", per_byte);
+    }
+}
+
+/// Saves `chain` again as a thousand pages.
+fn write_pages() {
+    let chain: serde_json::Value = serde_json::from_slice(&std::fs::read("chain").unwrap()).unwrap();
+    let events = chain["events"].as_array().expect("a chain has events");
+    std::fs::create_dir("pages").unwrap();
+    for (number, page) in events.chunks(events.len() / 1000).enumerate() {
+        let page = serde_json::json!({"events": page, "count": page.len()});
+        std::fs::write(format!("pages/{number:04}.json"), page.to_string()).unwrap();
+    }
 }
 
 fn ledgers(seed: u64) {
@@ -143,7 +196,7 @@ fn ledgers(seed: u64) {
         let write = job(
             &format!("run --ledger, {name}"),
             decisions,
-            &format!("run --seed {seed} --decisions {decisions} --ledger l --force"),
+            &format!("run --seed {seed} --decisions {decisions} --ledger l"),
         );
         let openssl = seconds("openssl dgst -sha256 l");
         ratio("times openssl's time", openssl.map(|openssl| write / openssl));
@@ -173,6 +226,13 @@ fn ledgers(seed: u64) {
     let ours = chain.map(|_| job("replay, Civic chain of 500,000", 500_000, "replay chain"));
     let theirs = baseline("verify_chain_python.py check chain").and_then(|line| seconds(&line));
     ratio("times the speed of verify_chain_python.py", theirs.zip(ours).map(|(theirs, ours)| theirs / ours));
+    if let Some(whole) = ours {
+        write_pages();
+        ratio(
+            "times one file's time",
+            Some(job("replay, that chain in 1,000 pages", 500_000, "replay pages") / whole),
+        );
+    }
 }
 
 fn server_and_small_inputs() {
@@ -210,6 +270,7 @@ fn server_and_small_inputs() {
         "compare builtin:default builtin:hardened --decisions 10000",
         "sweep --vary mocks.correlation=0.1,0.5 --decisions 10000 --out sweep",
         "learn --decisions 10000",
+        "label small.csv --score a --alpha 0.1 --out small-pool",
         &format!("decide '{ROOT}/fixtures/cases.jsonl'"),
         &format!("test '{ROOT}/scenarios'"),
         &format!("replay '{ROOT}/fixtures/services' --out audit"),
