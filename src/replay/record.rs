@@ -21,7 +21,7 @@ pub(crate) struct ForeignRecord<'a> {
     pub signed_by: Option<Box<ed25519_dalek::VerifyingKey>>,
     pub caveat: Option<&'static str>,
     /// What it says of its decision, if it is one.
-    pub claims: Option<Claims>,
+    pub claims: Option<Box<Claims>>,
     pub is_mock: bool,
     pub findings: Vec<Finding>,
 }

@@ -53,7 +53,7 @@ fn convert<'a>(stored: Attestation<'a>, policy: &Policy) -> ForeignRecord<'a> {
         time_ms,
         hash_holds: Some(time_ms.is_some_and(|time_ms| hash_holds(&stored, time_ms))),
         findings: claims.as_ref().err().map(|error| Finding::bad_value(error.cause())).into_iter().collect(),
-        claims: claims.ok(),
+        claims: claims.ok().map(Box::new),
         id: Some(stored.task_id),
         ..ForeignRecord::default()
     }

@@ -94,7 +94,7 @@ fn convert<'a>(entry: CivicEntry<'a>, stored: &str) -> ForeignRecord<'a> {
         hash_holds,
         signed_by: signed_by.map(Box::new),
         caveat: entry.key_source.and_then(KeySource::caveat),
-        claims: Some(claims),
+        claims: Some(Box::new(claims)),
         findings,
         id: Some(entry.id),
         ..ForeignRecord::default()

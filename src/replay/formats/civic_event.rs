@@ -11,7 +11,10 @@ pub(crate) const FORMAT: CodedFormat = CodedFormat {
     at_best: Intactness::Intact,
     cannot_prove: "A Civic Ledger export has no key: it cannot prove who wrote it, or rule out a full rewrite, a character moved between two neighbouring fields, or (without --tip or the service's info file) a cut tail. Its events are not decisions.",
     recognises: |record| has_keys(record, &["event_hash", "previous_hash"]),
-    read: |text, _| first(text, convert),
+    read: |text, _| match as_the_service_writes(text) {
+        Some((event, length)) => Ok((convert(event, text), length)),
+        None => first(text, convert),
+    },
 };
 
 #[derive(Deserialize)]
@@ -30,6 +33,43 @@ struct CivicEvent<'a> {
     timestamp: Cow<'a, str>,
     previous_hash: &'a str,
     event_hash: &'a str,
+}
+
+/// The service's own spelling: its keys in its order, with no spaces and no escapes outside the payload.
+/// Matching keys in general takes a fifth of a long chain's time. Anything else is left to serde.
+#[inline]
+fn as_the_service_writes(text: &str) -> Option<(CivicEvent<'_>, usize)> {
+    #[inline]
+    fn string_after<'a>(opening: &str, rest: &mut &'a str) -> Option<&'a str> {
+        let inside = rest.strip_prefix(opening)?;
+        let (value, after) = inside.split_at(memchr::memchr(b'"', inside.as_bytes())?);
+        *rest = &after[1..];
+        let is_plain = value.bytes().fold(true, |is_plain, byte| is_plain & (byte >= b' ') & (byte != b'\\'));
+        is_plain.then_some(value)
+    }
+    let rest = &mut &*text;
+    let event = CivicEvent {
+        event_id: string_after(r#"{"event_id":""#, rest)?.into(),
+        event_type: string_after(r#","event_type":""#, rest)?.into(),
+        civic_id: string_after(r#","civic_id":""#, rest)?.into(),
+        lab_source: string_after(r#","lab_source":""#, rest)?.into(),
+        payload: {
+            let stored = rest.strip_prefix(r#","payload":"#)?;
+            let mut stream = serde_json::Deserializer::from_str(stored).into_iter();
+            let payload = stream.next()?.ok()?;
+            *rest = &stored[stream.byte_offset()..];
+            payload
+        },
+        timestamp: string_after(r#","timestamp":""#, rest)?.into(),
+        previous_hash: string_after(r#","previous_hash":""#, rest)?,
+        event_hash: string_after(r#","event_hash":""#, rest)?,
+    };
+    if let Some(after) = rest.strip_prefix(r#","signature":null"#) {
+        *rest = after;
+    } else if !rest.starts_with('}') {
+        string_after(r#","signature":""#, rest)?;
+    }
+    Some((event, text.len() - rest.strip_prefix('}')?.len()))
 }
 
 thread_local! {

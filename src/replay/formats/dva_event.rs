@@ -74,7 +74,7 @@ fn convert<'a>(event: DvaEvent<'a>, stored: &str) -> ForeignRecord<'a> {
         time_ms: checked_time(unquoted(event.timestamp), &mut findings),
         hash_holds: stored_hash(stored, metadata.hash_of, metadata.hash)
             .map(|(holds, tail)| holds && tail == "}}"),
-        claims: Some(claims),
+        claims: Some(Box::new(claims)),
         findings,
         ..ForeignRecord::default()
     }

@@ -188,7 +188,7 @@ fn convert<'a>(
     ForeignRecord {
         id: response.task_id,
         gi: response.gi_score.map(|gi| gi.0),
-        claims: Some(claims),
+        claims: Some(Box::new(claims)),
         findings,
         ..ForeignRecord::default()
     }

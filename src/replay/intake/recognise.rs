@@ -57,6 +57,9 @@ pub(crate) fn recognise(file: &FoundFile) -> Result<FileContent> {
     if head.trim_ascii().is_empty() {
         return Ok(if is_record_file { FileContent::Empty } else { FileContent::Other("it is empty") });
     }
+    if head.starts_with(b"\0\x05\x16\x07") {
+        return Ok(FileContent::Other("it is what macOS notes about another file"));
+    }
     // Pages come in thousands, so they are tried before anything that reads further.
     if let Some(page) = civic_page(&head) {
         return Ok(page);

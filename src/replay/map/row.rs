@@ -235,7 +235,7 @@ impl<'a, 't> MappedRow<'a, 't> {
     pub fn record(mut self) -> ForeignRecord<'static> {
         let (id, time_ms, gi) = (self.text(LogField::Id), self.time_ms(), self.share(LogField::Gi));
         let mut findings = Vec::new();
-        let claims = (!self.map.is_of_readings()).then(|| self.claims(gi, &mut findings));
+        let claims = (!self.map.is_of_readings()).then(|| Box::new(self.claims(gi, &mut findings)));
         if claims.is_none() {
             let is_blank = |field: &LogField| self.map.has(*field) && self.stored(*field).is_none();
             let blanks = [LogField::Gi, LogField::Time].into_iter().filter(is_blank);

@@ -13,8 +13,7 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use std::collections::{HashMap, HashSet};
 
-/// Two ledgers share a history if they have one header, and a decision in common among this many records.
-/// The header alone is not enough: every ledger with one key, seed and policy has the same.
+/// Two ledgers share a history if they have one key and policy, and a decision in common among this many records.
 const OPENING_RECORDS: usize = 64;
 
 /// A record apart from its place in the chain, which a seal before it would shift.
@@ -27,14 +26,14 @@ struct Body {
 }
 
 impl Ledger {
-    /// The records that tell the history, without those that only sign it.
+    /// The records that tell the history, without those that only open or sign it.
     fn bodies(&self) -> Result<impl Iterator<Item = Body>> {
         let body = |line: &[u8]| {
             let body = Line::split(line)?.body;
             let is = |kind: &str| {
                 body.strip_prefix(b"{\"type\":\"").is_some_and(|rest| rest.starts_with(kind.as_bytes()))
             };
-            let is_signature = ["seal", "checkpoint", "restart"].into_iter().any(is);
+            let is_signature = ["header", "seal", "checkpoint", "restart"].into_iter().any(is);
             (!is_signature).then(|| Body {
                 hash: Sha256::digest(body).into(),
                 record: 0,
@@ -67,12 +66,12 @@ pub(crate) fn compare(ledgers: &[(usize, Ledger)], sources: &mut [Source]) -> Re
         return Ok(comparisons);
     }
     for own in ledgers.into_iter().sorted_by_key(|(source, _)| std::cmp::Reverse(sources[*source].records)) {
+        let Ok(context) = &own.1.context else { continue };
+        let author: [u8; 32] =
+            Sha256::digest(format!("{} {}", context.header.public_key, context.header.policy)).into();
         let opening = own.1.bodies()?.take(OPENING_RECORDS).collect_vec();
-        let marks = opening
-            .iter()
-            .filter(|body| body.is_decision)
-            .map(|body| (opening[0].hash, body.hash))
-            .collect_vec();
+        let marks =
+            opening.iter().filter(|body| body.is_decision).map(|body| (author, body.hash)).collect_vec();
         if let Some(other) = marks.iter().find_map(|mark| longest.get(mark).copied()) {
             comparisons.push(compare_two(own, other, sources)?);
         }

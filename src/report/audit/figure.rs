@@ -70,5 +70,5 @@ fn panel(format: &str, series: &GiSeries) -> Option<Panel> {
         .chain(series.gates.iter().map(|(_, level)| level.to_f64()))
         .fold(1.0, f64::min);
     let bottom = (((lowest - 0.01) * 20.0).floor() / 20.0).max(0.0);
-    Some(Panel::new(format, x, Axis::plain("GI", bottom..1.0), drawn))
+    Some(Panel::new(format.replace('_', " "), x, Axis::plain("GI", bottom..1.0), drawn))
 }

@@ -38,7 +38,8 @@ fn body(audit: &Audit, figure: &Markup) -> Markup {
         @if !audit.cannot_prove().is_empty() { div.warning { strong { "What this cannot show" } (bullets(audit.cannot_prove())) } }
         @if findings > 0 {
             h2 { "Findings" }
-            (sheets::kinds_of_finding(audit))
+            @if findings > audit.counts().len() { (sheets::kinds_of_finding(audit)) }
+            p.aside { "Records are counted from 1, and a table's header is not one." }
             details open[findings <= OPEN_ROWS_MAX] {
                 summary { @if findings > FINDINGS_MAX { "The first " (count(FINDINGS_MAX)) " findings; findings.csv has the rest" } @else { "Every finding" } }
                 (sheets::findings(audit.findings().take(FINDINGS_MAX)))
@@ -53,7 +54,7 @@ fn body(audit: &Audit, figure: &Markup) -> Markup {
         @if audit.gi.count > 0 { h2 { "GI over time" } (figure) }
         @if let Some(first) = audit.histories.values().next() { h2 { "Readings against the thresholds" } p { (first.hypothetical) } }
         @for (format, history) in &audit.histories {
-            h3 { (format) }
+            h3 { (format.replace('_', " ")) }
             (bullets(answer::readings(history)))
             (sheets::bands(history))
         }

@@ -98,6 +98,7 @@ fn prose_schemas_and_our_own_reports_are_not_ledgers() {
         format!("A record:\n\n```\n{record}\n{}\n```\n", desk.read(LEDGER).lines().nth(3).unwrap()),
     );
     desk.write("f/schema.json", format!(r#"{{"$schema": "x", "properties": {{}}, "examples": [{record}]}}"#));
+    desk.write("f/._sound.jsonl", b"\0\x05\x16\x07\0\x02\0\0Mac OS X");
     desk.write("f/build.log", "[12:00] started\n[12:01] done\n");
     desk.write("f/scores.csv", desk.read("fixtures/scores.csv"));
     for _ in 0..2 {
