@@ -42,7 +42,7 @@ class Pool:
 
 
 class Recorded(BARGAIN_P):  # type: ignore[misc]
-    """Notes each threshold as it is accepted. A smaller budget only cuts a run short, so one run gives all."""
+    """Notes each threshold as it is accepted. A smaller budget only cuts a run short, so one run is all."""
 
     def __init__(self, pool: Pool, alpha: float, seed: int) -> None:
         super().__init__(pool, pool, delta=DELTA, target=1 - alpha, budget=BUDGETS[-1], seed=seed)

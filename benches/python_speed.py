@@ -46,7 +46,9 @@ def with_mapie(frame: pd.DataFrame) -> None:
 def main() -> None:
     for rows in (5_000, 1_000_000):
         frame = table(rows)
-        ours = seconds(f"calibrate, {rows:,} rows", partial(dvasim.calibrate, frame, score="score", alpha=0.05))
+        ours = seconds(
+            f"calibrate, {rows:,} rows", partial(dvasim.calibrate, frame, score="score", alpha=0.05)
+        )
         theirs = seconds(f"MAPIE, {rows:,} rows", partial(with_mapie, frame))
         print(f"  times MAPIE's speed: {theirs / ours:.1f}")
     for decisions in (1_000, 1_000_000):

@@ -10,6 +10,9 @@ from . import _frames, _native
 # Options that take a table, and options for which True and False are values and not switches.
 _TABLES = ("labels",)
 _VALUES = ("right",)
+# Options that name columns. A longer list can only be a column's values, given by mistake.
+_COLUMNS = ("score", "label", "id", "group", "cluster")
+_COLUMNS_MAX = 100
 # Options whose list is one value with commas. Any other list repeats its option.
 _JOINED = ("long", "right")
 
@@ -40,6 +43,8 @@ class Command:
         if name in _TABLES:
             return [f"{flag}={self._path(value, name)}"]
         value = _frames.plain(value) if hasattr(value, "tolist") else value
+        if name in _COLUMNS and _is_list(value) and len(value) > _COLUMNS_MAX:
+            raise TypeError(f"{name} takes a column's name and not its values, which belong in the table")
         if isinstance(value, bool) and name not in _VALUES:
             return [flag] if value else []
         if isinstance(value, Mapping):

@@ -5,7 +5,7 @@ import importlib.util
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, Literal, TypeGuard
 
 from . import _native
@@ -28,6 +28,12 @@ def library_of(table: object) -> Library | None:
         return "dict"
     packages = {kind.__module__.partition(".")[0] for kind in type(table).__mro__}
     return next((library for library in _LIBRARIES if library in packages), None)
+
+
+def has_no_rows(table: Any) -> bool:
+    if isinstance(table, Mapping):
+        return all(isinstance(cells, Sized) and len(cells) == 0 for cells in table.values())
+    return not is_path(table) and isinstance(table, Sized) and len(table) == 0
 
 
 def to_table(name: str, table: Any) -> _native.Table:
@@ -123,5 +129,7 @@ def mask(values: list[bool], like: Any) -> Any:
         return values
     module = importlib.import_module(library)
     if library == "pandas":
-        return module.Series(values, index=like.index, name="approved")
-    return module.Series("approved", values) if library == "polars" else module.array(values)
+        return module.Series(values, index=like.index, name="approved", dtype=bool)
+    if library == "polars":
+        return module.Series("approved", values, dtype=module.Boolean)
+    return module.array(values, type=module.bool_())

@@ -36,6 +36,8 @@ class Certificate(Fields):
         The answer can filter the frame: it is a Series for pandas and polars, an array for pyarrow, and
         otherwise a list. If the certificate has several cutoffs, choose one with `tier` or `alpha`.
         """
+        if _frames.has_no_rows(table):
+            return _frames.mask([], like=table)
         given = table if _frames.is_path(table) else _frames.to_table("<frame>", table)
         return _frames.mask(self._rule.approves(given, rows, tier, alpha), like=table)
 

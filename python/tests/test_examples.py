@@ -26,7 +26,7 @@ def test_shards_on_a_dask_cluster_join_to_the_whole_run(repository: Path) -> Non
     assert dvasim.run(decisions=20_000, seed=7).digest in printed
 
 
-@pytest.mark.parametrize("page", ["docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_docs_python_runs(page: str, repository: Path) -> None:
     blocks = re.findall(r"```python\n(.*?)```", (repository / page).read_text(), re.DOTALL)
     assert blocks

@@ -56,6 +56,7 @@ def test_answers_are_of_the_callers_library() -> None:
 def test_a_missing_score_is_never_approved() -> None:
     certificate = dvasim.calibrate(SCORES, score="judge_a", alpha=0.1).certificate
     assert certificate.approves({"judge_a": [None, np.nan, pd.NA, 1]}) == [False, False, False, True]
+    assert certificate.approves({"judge_a": []}) == []
     assert certificate.approves({"judge_a": np.ma.array([1.0, 1.0], mask=[True, False])}) == [False, True]
 
 
@@ -72,6 +73,8 @@ def test_labels_may_be_a_frame_and_repeats_in_an_index_are_seen() -> None:
 def test_what_is_no_table_is_refused() -> None:
     with pytest.raises(dvasim.InvalidInputError, match="one length"):
         dvasim.calibrate({"s": [0.1, 0.2], "correct": [1]}, score="s")
+    with pytest.raises(TypeError, match="column's name"):
+        dvasim.calibrate(SCORES, score=pd.read_csv(SCORES).judge_a)
     for no_table in (np.zeros((3, 2)), pl.Series([0.5]), {"s": 0.5}):
         with pytest.raises(TypeError):
             dvasim.calibrate(no_table, score="s")
