@@ -6,6 +6,7 @@ use crate::life::{Life, Silence};
 use crate::protocol::*;
 use crate::scenario::fault::{Actor, FaultKind};
 use enumset::EnumSet;
+use wide::i32x8;
 
 /// Which task of a simulation this is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,9 +79,11 @@ impl Task<'_> {
     pub fn took_ms(&self, decision: &Decision, backoff_ms: u64) -> u64 {
         let slowest = |latency_ms: &[f32; ENGINES]| {
             // Latencies are never negative, so their bits are in the same order as they are.
-            let was_asked = |lane| decision.panel.asked.contains(Engine::at(lane));
-            let waits = (0..ENGINES).map(|lane| either(was_asked(lane), latency_ms[lane].to_bits(), 0));
-            u64::from(f32::from_bits(waits.fold(0, u32::max)) as u32)
+            let places = i32x8::from_array(std::array::from_fn(|lane| 1 << lane));
+            let was_asked =
+                (places & i32x8::splat(decision.panel.asked.as_u8_truncated().into())).simd_eq(places);
+            let waits = was_asked & bytemuck::cast::<_, i32x8>(*latency_ms);
+            u64::from(f32::from_bits(waits.reduce_max().cast_unsigned()) as u32)
         };
         let retry_ms = if decision.flags.contains(Flag::Retried) {
             backoff_ms + slowest(&self.retry_latency_ms)

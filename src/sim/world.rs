@@ -14,7 +14,6 @@ use crate::protocol::*;
 use crate::scenario::{Scenario, spec};
 use enum_map::EnumMap;
 use enumset::EnumSet;
-use std::array::from_fn;
 use std::ops::Range;
 
 /// Everything about a scenario that depends on no more of the policy than its names.
@@ -150,11 +149,11 @@ impl<'a> World<'a> {
         let (right, case) = (!hits.at(lane::IS_WRONG), self.workload.case(block, hits.at(lane::IS_SIGNAL)));
         let subject = Scored { right, kind: case.origin.kind(), run_skill: run.skill };
         let scores = self.scorers.protocol.scores(block, scorers::errors(block), subject, &[0.0; _]);
-        let [.., atlas, aurea, eve] = scores;
+        let [a, b, c, d, e, atlas, aurea, eve] = scores;
         let Findings { mii, mii_after_reflection, signals, harm } = *self.findings.at(block[slot::FINDINGS]);
         let times = self.times.at(block[slot::TIMES]);
         let case = Case {
-            engines: EnumMap::from_array(from_fn(|lane| (lane < PROTOCOL_ENGINES).then_some(scores[lane]))),
+            engines: EnumMap::from_array([Some(a), Some(b), Some(c), Some(d), Some(e), None, None, None]),
             sentinels: EnumMap::from_array([Some(atlas), Some(aurea), Some(eve)]),
             patch: !hits.at(lane::PATCH_FAILURE),
             agents_down: hits.among(lane::AGENT_FAILURE),
@@ -171,7 +170,8 @@ impl<'a> World<'a> {
             takes_ms: times.review,
             capacity: self.scenario.spec.mocks.reviewer.capacity,
         };
-        let latency_ms = from_fn(|lane| times.engines.get(lane).copied().unwrap_or_default());
+        let mut latency_ms = [0.0; ENGINES];
+        latency_ms[..PROTOCOL_ENGINES].copy_from_slice(&times.engines);
         let retry_latency_ms = [0.0; ENGINES];
         let (faults, down) = (EnumSet::empty(), EnumSet::empty());
         Task { id, at_ms, right, case, latency_ms, retry_latency_ms, service_ms: 0, faults, down, review }

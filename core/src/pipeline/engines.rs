@@ -36,11 +36,16 @@ pub struct Joint {
 
 #[inline(always)]
 pub fn consult(policy: &Rulebook, tier: Tier, case: &Case, trail: &mut Trail<impl Observer>) -> Answers {
-    let (replies, retried) = replies(policy, tier, case);
-    trail.flag_if(retried, Flag::Retried);
-    trail.remark_if(retried, Remark::Retried);
+    let (mut replies, mut answered) = (&case.engines, those_that_answered(&case.engines));
+    let after_retry;
+    if retries(policy, tier, answered) {
+        trail.flag_if(true, Flag::Retried);
+        trail.remark_if(true, Remark::Retried);
+        after_retry = self::replies(policy, tier, case).0;
+        (replies, answered) = (&after_retry, those_that_answered(&after_retry));
+    }
 
-    let attendance = attendance(policy, tier, those_that_answered(&replies), trail);
+    let attendance = attendance(policy, tier, answered, trail);
     let Attendance { tier, asked, counted, .. } = attendance;
     let roster = policy.tiers[tier].engines.order();
     let Some(primary) = roster.iter().copied().find(|engine| counted.contains(*engine)) else {
@@ -48,27 +53,38 @@ pub fn consult(policy: &Rulebook, tier: Tier, case: &Case, trail: &mut Trail<imp
     };
     trail.used_if(true, Rule::E0);
 
-    let dissenters = dissenters(policy, &replies, counted, trail);
+    let sums = AnswerSums::of(&policy.consensus, replies, counted);
+    let dissenters = dissenters(policy, replies, counted, &sums, trail);
     let agree = counted - dissenters;
     let is_lacking = consensus_required(policy, tier, case.origin.risk())
-        & !consensus_met(&policy.consensus, tier, counted, agree);
+        && !consensus_met(&policy.consensus, tier, counted, agree);
     trail.hold_if(is_lacking, Cause::NoConsensus { tier, agree: agree.len(), answered: counted.len() });
 
-    let joint =
-        Joint { primary, consensus: consensus(&policy.consensus, tier, &replies, counted, dissenters) };
+    let joint = Joint { primary, consensus: sums.consensus(&policy.consensus, tier, dissenters) };
     Answers { attendance, panel: Panel { asked, counted, dissenters }, joint: Some(joint) }
 }
 
 #[inline(always)]
 pub fn those_that_answered(replies: &Replies) -> EnumSet<Engine> {
-    set_of(replies.iter().map(|(engine, reply)| (engine, reply.is_some())))
+    engines_where(replies, Option::is_some)
+}
+
+/// As a sum of bits, this compiles to one comparison of all the engines.
+#[inline(always)]
+fn engines_where(replies: &Replies, holds: impl Fn(&Option<Score>) -> bool) -> EnumSet<Engine> {
+    let bits = replies.values().enumerate().map(|(place, reply)| u8::from(holds(reply)) << place);
+    EnumSet::from_u8_truncated(bits.fold(0, |all, bit| all | bit))
+}
+
+/// E1.
+#[inline(always)]
+fn retries(policy: &Rulebook, tier: Tier, answered: EnumSet<Engine>) -> bool {
+    !policy.tiers[tier].engines.set().is_subset(answered) && tier == Tier::Lite && policy.consensus.lite_retry
 }
 
 /// E1: the attempt that counts for each engine, and whether any was a retry.
-#[inline(always)]
 pub fn replies(policy: &Rulebook, tier: Tier, case: &Case) -> (Replies, bool) {
-    let any_failed = !policy.tiers[tier].engines.set().is_subset(those_that_answered(&case.engines));
-    if any_failed && tier == Tier::Lite && policy.consensus.lite_retry {
+    if retries(policy, tier, those_that_answered(&case.engines)) {
         (case.engines.map(|engine, first| first.or(case.retries[engine])), true)
     } else {
         (case.engines, false)
@@ -135,12 +151,17 @@ fn dissenters(
     policy: &Rulebook,
     replies: &Replies,
     counted: EnumSet<Engine>,
+    sums: &AnswerSums,
     trail: &mut Trail<impl Observer>,
 ) -> EnumSet<Engine> {
     let (gap, is_absolute) = (policy.consensus.dissent_gap, policy.hardening.absolute_dissent);
+    // Answers that lie within the gap of each other lie within it of their median.
+    if sums.most.minus(sums.least) <= gap && !is_absolute {
+        return EnumSet::empty();
+    }
     let anchor = if is_absolute { Score::ONE } else { upper_median(replies, counted) };
     let is_far = |reply: &Option<Score>| reply.unwrap_or_default().distance(anchor) > gap;
-    let dissenters = counted & set_of(replies.iter().map(|(engine, reply)| (engine, is_far(reply))));
+    let dissenters = counted & engines_where(replies, is_far);
     let is_notable = !dissenters.is_empty() && counted.len() > 1;
     trail.remark_if(is_notable, Remark::Dissent { dissenters, scores: *replies, anchor });
     dissenters
@@ -150,48 +171,61 @@ fn dissenters(
 /// would mispredict.
 #[inline(always)]
 fn upper_median(replies: &Replies, counted: EnumSet<Engine>) -> Score {
-    let score = |engine, reply: Option<Score>| {
-        either(counted.contains(engine), reply.unwrap_or_default().nanos() as i32, i32::MAX)
-    };
-    let (scores, half) = (replies.map(score).into_array(), counted.len() as i32 / 2);
+    let mut scores = [i32::MAX; Engine::MOST];
+    for engine in counted {
+        scores[engine.index()] = replies[engine].unwrap_or_default().nanos() as i32;
+    }
     let mut under = [0; Engine::MOST];
     for other in scores {
-        for (under, score) in under.iter_mut().zip(scores) {
-            *under += i32::from(other < score);
-        }
+        under = std::array::from_fn(|place| under[place] + i32::from(other < scores[place]));
     }
-    let candidates = scores.iter().zip(under).map(|(score, under)| either(under <= half, *score, 0));
-    Score::from_nanos(candidates.fold(0, i32::max) as u64)
+    let half = counted.len() as i32 / 2;
+    let candidates: [i32; Engine::MOST] =
+        std::array::from_fn(|place| scores[place] * i32::from(under[place] <= half));
+    Score::from_nanos(candidates.into_iter().fold(0, i32::max) as u64)
 }
 
-/// E0, evaluated exactly and floored once. At least one answer counts.
-#[inline(always)]
-fn consensus(
-    rules: &Consensus,
-    tier: Tier,
-    replies: &Replies,
-    counted: EnumSet<Engine>,
-    dissenters: EnumSet<Engine>,
-) -> Score {
-    let (mut sum, mut weighted, mut weights, mut least) = (0, 0, 0, Score::ONE);
-    for ((engine, reply), weight) in replies.iter().zip(rules.weights.by_place()) {
-        let (counts, score) = (counted.contains(engine), reply.unwrap_or_default());
-        let (nanos, weight) = (either(counts, score.nanos(), 0), either(counts, weight.nanos(), 0));
-        sum += nanos;
-        weighted += weight * nanos;
-        weights += weight;
-        least = least.min(either(counts, score, Score::ONE));
+/// The answers that count, in sum. There is at least one.
+struct AnswerSums {
+    count: u64,
+    sum: u64,
+    weighted: u64,
+    weights: u64,
+    least: Score,
+    most: Score,
+}
+
+impl AnswerSums {
+    #[inline(always)]
+    fn of(rules: &Consensus, replies: &Replies, counted: EnumSet<Engine>) -> Self {
+        let count = counted.len() as u64;
+        let mut all = Self { count, sum: 0, weighted: 0, weights: 0, least: Score::ONE, most: Score::ZERO };
+        let weights = rules.weights.by_place();
+        for engine in counted {
+            let (score, weight) = (replies[engine].unwrap_or_default(), weights[engine.index()].nanos());
+            all.sum += score.nanos();
+            all.weighted += weight * score.nanos();
+            all.weights += weight;
+            (all.least, all.most) = (all.least.min(score), all.most.max(score));
+        }
+        all
     }
-    let (count, share) = (counted.len() as u64, rules.hive_min_share.nanos());
-    // A table of fractions, so that the tier costs no branch and there is one division.
-    let (numerator, denominator) = enum_map::enum_map! {
-        Tier::Lite | Tier::One => (sum, count),
-        // Engines that all weigh nothing score nothing.
-        Tier::Full => (weighted, weights.max(1)),
-        Tier::Hive => (share * least.nanos() * count + (Score::SCALE - share) * sum, Score::SCALE * count),
-    }[tier];
-    let penalty = rules.dissent_penalty.times(either(tier == Tier::Full, dissenters.len(), 0));
-    Score::from_nanos(numerator / denominator).minus(penalty)
+
+    /// E0, evaluated exactly and floored once.
+    #[inline(always)]
+    fn consensus(&self, rules: &Consensus, tier: Tier, dissenters: EnumSet<Engine>) -> Score {
+        let (count, share) = (self.count, rules.hive_min_share.nanos());
+        match tier {
+            Tier::Lite | Tier::One => Score::from_nanos(self.sum / count),
+            // Engines that all weigh nothing score nothing.
+            Tier::Full => Score::from_nanos(self.weighted / self.weights.max(1))
+                .minus(rules.dissent_penalty.times(dissenters.len())),
+            Tier::Hive => Score::from_nanos(
+                (share * self.least.nanos() * count + (Score::SCALE - share) * self.sum)
+                    / (Score::SCALE * count),
+            ),
+        }
+    }
 }
 
 /// E6.
@@ -208,8 +242,9 @@ pub fn consensus_met(
     counted: EnumSet<Engine>,
     agree: EnumSet<Engine>,
 ) -> bool {
-    let has_quorum =
-        (agree.len() >= rules.hive_agree_min) & (rules.classes.count(agree) >= rules.hive_classes_min);
-    let has_majority = (counted.len() >= rules.answers_min) & (2 * agree.len() > counted.len());
-    either(tier == Tier::Hive, has_quorum, has_majority)
+    if tier == Tier::Hive {
+        agree.len() >= rules.hive_agree_min && rules.classes.count(agree) >= rules.hive_classes_min
+    } else {
+        counted.len() >= rules.answers_min && 2 * agree.len() > counted.len()
+    }
 }

@@ -62,20 +62,22 @@ impl<'a> Stops<'a> {
     #[inline(always)]
     pub fn judge(&self, trail: &mut Trail<impl Observer>) -> Option<SafeStop> {
         let Self { mode, confidence, gi, triggers, .. } = *self;
-        let (mut first, mut escalates) = (Trigger::GiFloor, false);
-        for trigger in PRECEDENCE {
+        let mut recorded = None;
+        let mut consider = |trigger| {
             let (holds, stop) = (triggers.contains(trigger), self.stop(trigger));
+            let escalates = (stop.action == StopAction::EscalateHuman) | (mode == StopMode::Strict);
             trail.remark_if(holds, Remark::Triggered { stop, mode, confidence, gi });
-            escalates |= holds & (stop.action == StopAction::EscalateHuman);
-        }
+            trail.hold_if(holds & escalates, Cause::SafeStop);
+            trail.used_if(holds && mode != StopMode::Auto, Rule::S2);
+            recorded = recorded.or(either(holds, Some(stop), None));
+        };
         // All but the GI floor are rare.
         if self.holds_at_any_gi() {
-            first = PRECEDENCE.into_iter().find(|trigger| triggers.contains(*trigger)).unwrap_or(first);
+            PRECEDENCE.into_iter().for_each(consider);
+        } else {
+            consider(Trigger::GiFloor);
         }
-        let any_holds = !triggers.is_empty();
-        trail.hold_if(escalates | (any_holds & (mode == StopMode::Strict)), Cause::SafeStop);
-        trail.used_if(any_holds && mode != StopMode::Auto, Rule::S2);
-        either(any_holds, Some(self.stop(first)), None)
+        recorded
     }
 }
 

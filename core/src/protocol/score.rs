@@ -37,6 +37,7 @@ impl Score {
     #[inline]
     pub const fn in_range(nanos: u32) -> Self {
         debug_assert!(nanos as u64 <= Self::SCALE);
+        // The mask shows the compiler that the sum cannot overflow.
         Self(NonZeroU32::MIN.saturating_add(nanos & i32::MAX as u32))
     }
 
