@@ -204,14 +204,24 @@ impl<'a> Lives<'a> {
 
     /// `stated` is whether the record says that the answer was released, and to which channels.
     fn review(&mut self, key: u64, verdict: Verdict, stated: (bool, EnumSet<Channel>), source: &mut Source) {
-        let describe = |(released, channels)| format!("released {released} to {}", listed(channels));
+        let describe = |(released, channels): (bool, EnumSet<Channel>)| match (released, channels.is_empty())
+        {
+            (true, true) => "a release to the asker alone".to_owned(),
+            (true, false) => format!("a release to {}", listed(channels)),
+            (false, true) => "no release".to_owned(),
+            (false, false) => format!("no release, but a delivery to {}", listed(channels)),
+        };
         let mut depart = |may_release: bool, expected: String, recorded: String| {
             let direction = Direction::of(!stated.0, !may_release);
             breach(source, Finding::breach(Mismatch, Rule::H3, direction, expected, recorded));
         };
         let Some((decision_record, mut life)) = self.take_held(key) else {
             if !self.may_lack_decisions {
-                return depart(false, "a review of a held decision".into(), "a review of none".into());
+                return depart(
+                    false,
+                    "a review of a held decision".into(),
+                    "a review of one that was never held, or was settled already".into(),
+                );
             }
             let lack = "H3, a review: its decision is damaged, missing, or over 900,000 held decisions back";
             return *source.unchecked.entry(lack).or_default() += 1;
@@ -223,7 +233,7 @@ impl<'a> Lives<'a> {
         if stated != allowed {
             depart(
                 allowed.0,
-                format!("{} on `{verdict}` of {}", describe(allowed), life.outcome()),
+                format!("{} after `{verdict}` of a decision that was {}", describe(allowed), life.outcome()),
                 describe(stated),
             );
         }
