@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
-from BARGAIN import BARGAIN_P  # type: ignore[import-untyped]
+import pandas as pd
+from BARGAIN import BARGAIN_P
 from numpy.typing import NDArray
 
 POOL_ROWS = 20_000
