@@ -7,9 +7,9 @@ pub(crate) const NONE: &str = "-";
 
 /// With two decimals under 10%, where they matter.
 pub(crate) fn percent(share: impl Into<Option<f64>>) -> String {
-    share
-        .into()
-        .map_or(NONE.into(), |share| format!("{:.*}%", if share.abs() < 0.1 { 2 } else { 1 }, share * 100.0))
+    share.into().map_or(NONE.into(), |share| {
+        format!("{:.*}%", if share.abs() < 0.09995 { 2 } else { 1 }, share * 100.0)
+    })
 }
 
 pub(crate) fn percent_of(part: u64, whole: u64) -> String {

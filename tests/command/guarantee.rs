@@ -178,9 +178,12 @@ fn the_order_of_the_rows_changes_nothing() {
 #[test]
 fn a_tier_that_has_records_but_no_labels_is_not_passed_over() {
     let desk = Desk::new();
+    let engines =
+        json!({"claude": 0.99, "openai": 0.99, "antigravity": 0.99, "deepseek": 0.99, "echo": 0.99});
     let case = |id: usize| {
         let kind = if id < 100 { "MEMORY_RECALL" } else { "CIVIC_POLICY" };
-        json!({"id": format!("q{id}"), "request": {"kind": kind, "risk": "LOW"}}).to_string()
+        json!({"id": format!("q{id}"), "request": {"kind": kind, "risk": "LOW"}, "engines": engines})
+            .to_string()
     };
     desk.write("cases.jsonl", (0..250).map(case).join("\n"));
     desk.write(

@@ -70,9 +70,10 @@ pub(super) fn certified(curve: &Curve, alpha: f64, delta: f64, seed: u64) -> imp
     };
     curve.steps().iter().filter_map(move |&CurveStep { threshold, passed }| {
         while let Some(start) = starts.pop_if(|start| start.rows < passed.approved) {
+            // Only a walk that begins afresh needs a test at its start, and nothing lies above the top of the scale.
+            let needs_test = level == 0.0 && threshold < Score::ONE;
             level += start.level;
-            // Nothing lies above the top of the scale, so where the walk begins there is no matter of chance.
-            if threshold < Score::ONE {
+            if needs_test {
                 above = top_rows(start.rows, above, passed, seed);
                 level = after_test(level, above);
             }
@@ -84,15 +85,17 @@ pub(super) fn certified(curve: &Curve, alpha: f64, delta: f64, seed: u64) -> imp
 
 /// How many more cases it would take for some start to pass, by the normal approximation.
 pub(super) fn more_rows(curve: &Curve, cases: u64, alpha: f64, delta: f64) -> MoreRows {
+    // In a small table the first start is pushed down the rows. With enough rows it lies at the top fifth.
     let rows = curve.all().approved;
+    let enough = rows.max(5 * rows_min(alpha, delta * EARLY_SHARE) as u64);
     let needed = |start: &Start, lean: fn(f64, f64) -> f64| {
-        let top = curve.reaching(start.rows.clamp(1, rows.max(1)))?.passed;
+        let top = curve.reaching((start.rows * rows / enough).max(1))?.passed;
         let spare = alpha - lean(top.error_rate()?, top.approved as f64);
         let to_pass = (normal::quantile(start.level) / spare).powi(2) * alpha * (1.0 - alpha);
         let approvals = to_pass.max(rows_min(alpha, start.level) + 1.0);
         (spare > 0.0).then(|| cases as f64 * (approvals / top.approved as f64 - 1.0))
     };
-    let starts = starts(rows, alpha, delta);
+    let starts = starts(enough, alpha, delta);
     let least = |lean| starts.iter().filter_map(|start| needed(start, lean)).reduce(f64::min);
     MoreRows::new(
         cases,

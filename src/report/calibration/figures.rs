@@ -71,9 +71,12 @@ fn score_label(calibration: &Calibration) -> String {
 }
 
 /// Between two values of a coarse score there is no threshold, so no line joins them.
+fn is_coarse(calibration: &Calibration) -> bool {
+    matches!(calibration.detail, Detail::Judges { coarse_values: Some(_), .. })
+}
+
 fn observed(calibration: &Calibration, points: Vec<(f64, f64)>) -> Series {
-    let is_coarse = matches!(calibration.detail, Detail::Judges { coarse_values: Some(_), .. });
-    Series::new("observed", if is_coarse { Mark::Dot } else { Mark::Line }, COLOURS[0], points)
+    Series::new("observed", if is_coarse(calibration) { Mark::Dot } else { Mark::Line }, COLOURS[0], points)
 }
 
 fn risk_panel(
@@ -98,7 +101,7 @@ fn risk_panel(
         observed(calibration, points),
         Series::new(
             "95% upper bound, for one threshold alone",
-            Mark::Dashed,
+            if is_coarse(calibration) { Mark::Specks } else { Mark::Dashed },
             GREY,
             visible(&counts.labelled.curve).step_by(bound_every).filter_map(bound),
         ),
