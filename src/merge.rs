@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 /// Exactly what the job would have given without shards.
 pub enum Merged {
     /// The shards were of `run`.
-    Run(RunResult),
+    Run(Box<RunResult>),
     /// The shards were of `calibrate`.
     Calibration(Box<Calibration>),
 }
@@ -27,7 +27,7 @@ pub fn merge(shards: &[PathBuf], watch: &Watch) -> Result<Merged> {
         }
     }
     Ok(match command.as_str() {
-        "run" => Merged::Run(run::merge(first, others)?),
+        "run" => Merged::Run(Box::new(run::merge(first, others)?)),
         "calibrate" => Merged::Calibration(Box::new(calibrate::merge(first, others, watch)?)),
         other => return Err(Error::unknown("command", other, ["run", "calibrate"]).in_file(first)),
     })

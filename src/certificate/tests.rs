@@ -41,8 +41,11 @@ fn approves(certificate: &Certificate, tier: Option<Tier>, csv: &str) -> Result<
     certificate.approves(&Input::bytes("rows", csv), choice, &Watch::default())
 }
 
+/// Each labelled row, and whether it is right.
+type Labels = Vec<(usize, bool)>;
+
 /// Judge `a` sees the truth well, `b` less well, and `noise` not at all.
-fn panel(rows: usize) -> (Vec<Judge>, Vec<Vec<f64>>, Vec<(usize, bool)>) {
+fn panel(rows: usize) -> (Vec<Judge>, Vec<Vec<f64>>, Labels) {
     let mut draws = ChaCha8Rng::seed_from_u64(1);
     let mut uniform = || f64::from(draws.next_u32()) / 2f64.powi(32);
     let (mut columns, mut labels) = (vec![Vec::new(); 3], Vec::new());

@@ -4,8 +4,7 @@ use super::output::complain;
 use crate::error::{Error, Result};
 use crate::files::Guard;
 use crate::job::Watch;
-use crate::policy::{Override, sources};
-use crate::report::Recipe;
+use crate::policy::sources;
 use crate::scenario::{Overlay, Scenario, full_key};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -121,10 +120,6 @@ impl Global {
             }
         }
         self.command_line(kept)
-    }
-
-    pub fn recipe(&self, overrides: Vec<Override>) -> Recipe {
-        Recipe { command: self.repeatable(), overrides }
     }
 
     /// Fails if one of these options was given. `because` ends the sentence "--seed has no effect, because".

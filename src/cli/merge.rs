@@ -28,7 +28,7 @@ pub(super) fn run(args: &Args, global: &Global) -> Result<Finished> {
         }
         Merged::Run(result) => {
             global.refuse(&[Force], "shards of `run` make no report")?;
-            Ok(Finished::job(result, None))
+            Ok(Finished::job(*result, None))
         }
     }
 }

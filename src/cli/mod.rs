@@ -50,6 +50,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "a process has just one")]
 enum Command {
     /// Find the lowest threshold that keeps errors under a limit, with a guarantee and a report
     #[command(
@@ -195,25 +196,25 @@ fn start(command: &Command, global: &Global) -> Result<()> {
 
 fn dispatch(command: Command, global: &Global) -> Result<Finished> {
     match command {
-        Command::Calibrate(args) => calibrate::run(&args, global).map(Into::into),
+        Command::Calibrate(args) => calibrate::run(&args, global),
         Command::Label(args) => label::run(&args, global),
         Command::Monitor(args) => monitor::run(&args, global),
-        Command::Run(args) => run::run(&args, global).map(Into::into),
-        Command::Decide(args) => decide::run(&args, global).map(Into::into),
-        Command::Ask(args) => ask::run(args, global).map(Into::into),
-        Command::Test(args) => test::run(&args, global).map(Into::into),
-        Command::Init(args) => init::run(&args, global).map(Into::into),
-        Command::Explore(args) => explore::run(&args, global).map(Into::into),
+        Command::Run(args) => run::run(&args, global),
+        Command::Decide(args) => decide::run(&args, global),
+        Command::Ask(args) => ask::run(args, global),
+        Command::Test(args) => test::run(&args, global),
+        Command::Init(args) => init::run(&args, global),
+        Command::Explore(args) => explore::run(&args, global),
         Command::Replay(args) => replay::run(args, global),
-        Command::Export(args) => export::run(&args, global).map(Into::into),
-        Command::Fit(args) => fit::run(&args, global).map(Into::into),
-        Command::Compare(args) => compare::run(&args, global).map(Into::into),
-        Command::Sweep(args) => sweep::run(&args, global).map(Into::into),
+        Command::Export(args) => export::run(&args, global),
+        Command::Fit(args) => fit::run(&args, global),
+        Command::Compare(args) => compare::run(&args, global),
+        Command::Sweep(args) => sweep::run(&args, global),
         Command::Learn(args) => learn::run(&args, global),
-        Command::Merge(args) => merge::run(&args, global).map(Into::into),
-        Command::Serve(args) => serve::run(&args, global).map(Into::into),
-        Command::Conform(args) => conform::run(&args, global).map(Into::into),
-        Command::Keygen(args) => keygen::run(&args, global).map(Into::into),
+        Command::Merge(args) => merge::run(&args, global),
+        Command::Serve(args) => serve::run(&args, global),
+        Command::Conform(args) => conform::run(&args, global),
+        Command::Keygen(args) => keygen::run(&args, global),
         Command::Completions { shell } => {
             use global::Shared::*;
             global

@@ -4,7 +4,7 @@ use super::Guard;
 use super::written::{Written, WrittenFile, fingerprint};
 use crate::error::{InFile, Result};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::Xxh3Default;

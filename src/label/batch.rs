@@ -99,7 +99,8 @@ pub(super) fn to_csv(
 ) -> Vec<u8> {
     let is_among = |name: &str, names: &[String]| names.iter().any(|other| other.eq_ignore_ascii_case(name));
     let is_shown = |name: &str| {
-        !is_among(name, &plan.label_columns) && !(id_columns.len() == 1 && is_among(name, id_columns))
+        let is_the_id = id_columns.len() == 1 && is_among(name, id_columns);
+        !is_the_id && !is_among(name, &plan.label_columns)
     };
     let shown = rows.names.iter().positions(|name| is_shown(name)).collect_vec();
     let needs_keys = !rows.ids.iter().all(|id| survives_a_spreadsheet(id));

@@ -279,7 +279,6 @@ mod tests {
         assert_eq!(Dice::new(7, Worlds::Cycle(2)).block(0, 1)[26..], [0; 6]);
         assert_eq!(dice.rare(Purpose::Fault, [1, 2, 3]), 0);
         assert_eq!(rand::Rng::next_u64(&mut dice.stream(Purpose::PlugIn, [1, 2, 3])), 0);
-        assert_eq!(spread(12_345)[..4], [0; 4]);
         assert_eq!([NORMAL.at(50_000), EXPONENTIAL.at(50_000)].map(|value| value.to_bits()), [0; 2]);
     }
 

@@ -375,12 +375,12 @@ impl<'a> Work<'a> {
 
     /// H3, O1, O2 and X6.
     fn output(self, decision: &str) -> Value {
-        let released = match (decision, self.case["human"].as_str()) {
-            ("ok", _) => true,
-            ("needs_human_review", Some("approve" | "edit" | "override")) => true,
-            ("safe_stop" | "blocked", Some("override")) => true,
-            _ => false,
-        };
+        let released = matches!(
+            (decision, self.case["human"].as_str()),
+            ("ok", _)
+                | ("needs_human_review", Some("approve" | "edit" | "override"))
+                | ("safe_stop" | "blocked", Some("override"))
+        );
         let is_sure = self.fields["confidence"] == "high";
         let action = match decision {
             _ if !self.fields["safe_stop"].is_null() => "safe_stop",

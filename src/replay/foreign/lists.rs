@@ -174,6 +174,7 @@ fn leftover(error: serde_json::Error) -> Finding {
 
 impl ListFrame {
     /// What surrounds the records must be whole, hold no other records, and count them rightly.
+    #[expect(clippy::result_large_err, reason = "it is called once for a file")]
     fn check(self, list: &ListOpening, rest: &str, records: u64) -> Result<(), Finding> {
         let (text, mut pages) = (self.text + rest, Vec::new());
         let hidden = || {

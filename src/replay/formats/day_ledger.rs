@@ -95,6 +95,7 @@ pub(crate) fn audit(path: &Path, name: &Path) -> crate::Result<(Source, Option<i
 
 impl DayLedger {
     /// `open` gives a linked file's text, or why it cannot be read, or `None` if it is missing.
+    #[expect(clippy::result_large_err, reason = "it is called once for a file")]
     fn check(&self, mut open: impl FnMut(&str) -> Option<Result<String, String>>) -> Result<(), Finding> {
         let sealed_echoes = self.counts.as_ref().map(|counts| counts.sweeps);
         let DayLinks { seed, echo, seal } = &self.links;

@@ -118,12 +118,10 @@ fn is_one_document(head: &[u8]) -> bool {
 fn civic_page(head: &[u8]) -> Option<FileContent> {
     let (key, end) = value_at::<String>(head, after(head, 0, b'{')?)?;
     let start = after(head, after(head, end, b':')?, b'[').filter(|_| key == "events")?;
-    (CIVIC.recognises)(&object_at(head, start)?).then(|| {
-        FileContent::Records(
-            Decoder::Coded(&CIVIC),
-            RecordLayout::List(ListOpening { start, key: Some(key) }),
-        )
-    })
+    (CIVIC.recognises)(&object_at(head, start)?).then_some(FileContent::Records(
+        Decoder::Coded(&CIVIC),
+        RecordLayout::List(ListOpening { start, key: Some(key) }),
+    ))
 }
 
 fn known(head: &[u8]) -> Option<FileContent> {

@@ -67,7 +67,8 @@ impl Packing {
                     let member = member?;
                     let kind = member.header().entry_type();
                     if kind.is_file() || kind.is_gnu_sparse() {
-                        target.write(&member.path()?.into_owned(), member)?;
+                        let name = member.path()?.into_owned();
+                        target.write(&name, member)?;
                     } else if kind.is_symlink() {
                         links.push(member.path()?.display().to_string());
                     }
