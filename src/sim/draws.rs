@@ -275,11 +275,17 @@ mod tests {
     #[test]
     fn the_draws_have_their_golden_values() {
         let dice = Dice::new(7, Worlds::Main);
-        assert_eq!(dice.block(3, 5)[..6], [0; 6]);
-        assert_eq!(Dice::new(7, Worlds::Cycle(2)).block(0, 1)[26..], [0; 6]);
-        assert_eq!(dice.rare(Purpose::Fault, [1, 2, 3]), 0);
-        assert_eq!(rand::Rng::next_u64(&mut dice.stream(Purpose::PlugIn, [1, 2, 3])), 0);
-        assert_eq!([NORMAL.at(50_000), EXPONENTIAL.at(50_000)].map(|value| value.to_bits()), [0; 2]);
+        assert_eq!(dice.block(3, 5)[..6], [30699, 61874, 31214, 2991, 43754, 7688]);
+        assert_eq!(
+            Dice::new(7, Worlds::Cycle(2)).block(0, 1)[26..],
+            [52935, 3695, 64656, 2991, 57212, 62181]
+        );
+        assert_eq!(dice.rare(Purpose::Fault, [1, 2, 3]), 10404264566908253739);
+        assert_eq!(rand::Rng::next_u64(&mut dice.stream(Purpose::PlugIn, [1, 2, 3])), 2503758749609395234);
+        assert_eq!(
+            [NORMAL.at(50_000), EXPONENTIAL.at(50_000)].map(|value| value.to_bits()),
+            [1060591595, 1069043824]
+        );
     }
 
     #[test]
