@@ -80,20 +80,20 @@ struct Task {
 }
 
 impl Task {
-    /// When three engines are down together, the answer is hard and the other two are sure of it regardless.
+    /// When three engines are down together, the answer is mostly wrong, and the other two pass it regardless.
     /// The domain `rare` is as bad, and seldom occurs.
     fn draw(draws: &mut Draws) -> Self {
         let (quality, is_outage) = (draws.uniform(), draws.uniform() < 0.04);
         let (domain, wrong_chance) = match draws.uniform() {
             ..0.001 => ("rare", 0.8),
-            ..0.5 => ("law", 0.45 * (1.0 - quality)),
-            _ => ("", 0.3 * (1.0 - quality)),
+            ..0.5 => ("law", if quality > 0.4 { 0.005 } else { 0.6 }),
+            _ => ("", if quality > 0.4 { 0.005 } else { 0.5 }),
         };
         let scores = std::array::from_fn(|engine| match is_outage {
-            true => (engine < 2).then_some(0.97),
+            true => (engine < 2).then_some(0.72),
             false => Some(((0.47 + 0.5 * quality + 0.03 * draws.uniform()) * 1e4).round() / 1e4),
         });
-        Self { domain, scores, right: draws.uniform() >= if is_outage { 0.4 } else { wrong_chance } }
+        Self { domain, scores, right: draws.uniform() >= if is_outage { 0.8 } else { wrong_chance } }
     }
 
     fn table(trial: u64, rows: usize) -> ScoredTable {
