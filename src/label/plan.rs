@@ -71,7 +71,7 @@ impl LabelPlan {
                 ("--score", listed(plan.rule.judges().iter().map(|judge| &judge.column))),
                 ("--scale", listed(plan.rule.judges().iter().map(|judge| judge.scale))),
                 ("--label", listed(&plan.label_columns)),
-                ("--right", plan.right.clone().unwrap_or("none".into())),
+                ("--right", plan.right.clone().unwrap_or("left out".into())),
             ]
         };
         let changed = flags(self).into_iter().zip(flags(now)).find(|(then, now)| then != now);

@@ -14,6 +14,8 @@ use maud::html;
 use std::path::PathBuf;
 
 const SKIPPED_SHOWN_MAX: usize = 20;
+/// A forecast that reaches this far past the labelled rows says that it is a leap.
+const UNSEEN_SHARE_MIN: f64 = 0.1;
 
 impl JobResult for LabelRound {
     fn job(&self) -> &'static str {
@@ -111,7 +113,14 @@ fn forecast_in_words(found: &LabelRound, forecast: &Forecast) -> String {
         let left = counted(forecast.labels_to_fit, "more label");
         return format!("It takes {left} to fit the judges' weights. Thresholds are tested after that.");
     }
-    let hedge = if found.labels == 0 { "If the top scores are seldom wrong, the" } else { "The" };
+    let reached = found.steps.last().map_or(0.0, |open| open.share_approved);
+    let hedge = match forecast.share_approved {
+        _ if found.labels == 0 => "If the top scores are seldom wrong, the",
+        Some(share) if share > reached + UNSEEN_SHARE_MIN => {
+            "No label says yet how reliable the lower scores are. If they are nearly as good as those so far, the"
+        }
+        _ => "The",
+    };
     if let Some((cutoff, share)) = forecast.cutoff.zip(forecast.share_approved) {
         return format!(
             "{hedge} {batch} will probably certify a cutoff near {cutoff}, which approves {}.",

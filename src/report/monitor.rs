@@ -112,14 +112,14 @@ fn headline(found: &Monitoring) -> String {
             "The error rate was not checked, because no approved decision has a label.".into()
         }
         [only] => format!(
-            "No alarm for {}. Of {}, {} wrong ({}), against a limit of {}. The evidence of a break is {:.2}, and {:.0} would raise the alarm.",
+            "No alarm for {}. Of {}, {} wrong ({}), against a limit of {}. The evidence of a break, a number that starts at 1 and raises the alarm at {:.0}, stands at {:.2}.",
             rule_name(only),
             counted(only.audits, "audited approval"),
             if only.wrong == 1 { "1 is".into() } else { format!("{} are", count(only.wrong)) },
             percent_of(only.wrong, only.audits),
             exact_percent(only.alpha),
-            only.evidence,
             only.alarm_level,
+            only.evidence,
         ),
         all => format!(
             "No alarm. In {}, no error rate is shown above its limit. {} of the {} thresholds had audits.",
