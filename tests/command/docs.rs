@@ -55,9 +55,14 @@ fn every_command_has_an_example_in_its_help_and_a_line_in_the_reference() {
     let (desk, reference) =
         (Desk::new(), std::fs::read_to_string(repository().join("docs/reference.md")).unwrap());
     let help = desk.expect(0, "--help").out;
-    let listing = help.split_once("Commands:\n").unwrap().1.split_once("\n  help").unwrap().0;
-    for name in listing.lines().filter_map(|line| line[2..].split(' ').next()).filter(|name| !name.is_empty())
-    {
+    let listing = help.split_once("\nFor ").unwrap().1.split_once("\nOptions:").unwrap().0;
+    let names: Vec<_> = listing
+        .lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !name.is_empty())
+        .collect();
+    assert_eq!(names.len(), 20);
+    for name in names {
         assert_says(&desk.expect(0, &format!("{name} --help")).out, &[&format!("\n  dvasim {name}")]);
         assert_says(&reference, &[&format!("`{name}")]);
     }
