@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from BARGAIN import BARGAIN_P  # type: ignore[import-untyped, import-not-found, unused-ignore]
+from BARGAIN import BARGAIN_P
 from numpy.typing import NDArray
 
 POOL_ROWS = 20_000

@@ -33,10 +33,8 @@ fn a_policy_differs_from_itself_by_nothing_and_a_laxer_one_fails_the_gate() {
     let same = desk.json(0, "compare lax.toml lax.toml --decisions 20000 --fail-if-worse");
     assert_eq!(same["flipped"], 0);
     for metric in same["metrics"].as_object().unwrap().values() {
-        assert_eq!(
-            [&metric["difference"], &metric["interval"]["low"], &metric["interval"]["high"]],
-            [0.0; 3]
-        );
+        let [low, high] = ["low", "high"].map(|end| number(&metric["interval"][end]));
+        assert!(metric["difference"] == 0.0 && high > 0.0 && low == -high, "{metric}");
     }
     desk.expect(1, "compare builtin:default lax.toml --decisions 20000 --fail-if-worse");
     desk.expect(0, "compare lax.toml builtin:default --decisions 20000 --fail-if-worse");
