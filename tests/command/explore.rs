@@ -4,6 +4,10 @@ use crate::support::*;
 use itertools::Itertools;
 use serde_json::Value;
 
+/// With two engines there are an eighth as many cases as with five.
+const TWO_ENGINES: &str = "--set 'engines=[\"a\", \"b\"]' --set consensus.full_answers_min=2 \
+    --set consensus.hive_answers_min=2 --set consensus.hive_agree_min=2";
+
 fn ids(found: &Value) -> Vec<&str> {
     items(&found["findings"]).iter().map(|finding| finding["id"].as_str().unwrap()).collect()
 }
@@ -41,14 +45,15 @@ fn it_finds_the_documented_protocols_weak_spots_and_each_reproduces() {
 
 #[test]
 fn it_finds_faults_planted_in_a_policy() {
-    let found = Desk::new().json(1, "explore --swarm 0 --policy builtin:hardened --set gate.publish=0.5 DVA_HIVE_HUMAN_REVIEW_CRITICAL=false");
+    let found = Desk::new().json(1, &format!("explore --swarm 0 --policy builtin:hardened --set gate.publish=0.5 DVA_HIVE_HUMAN_REVIEW_CRITICAL=false {TWO_ENGINES}"));
     let properties = items(&found["findings"]).iter().map(|finding| &finding["property"]).join(" ");
     assert_says(&properties, &["outward_gate", "critical_meets_human"]);
 }
 
 #[test]
 fn an_inward_intent_that_is_given_a_channel_breaks_the_gate() {
-    let found = Desk::new().json(1, "explore --swarm 0 --set 'output.channels.research=[\"discord\"]'");
+    let found = Desk::new()
+        .json(1, &format!("explore --swarm 0 --set 'output.channels.research=[\"discord\"]' {TWO_ENGINES}"));
     assert!(ids(&found).contains(&"safety-outward_gate"));
 }
 
@@ -71,7 +76,7 @@ fn under_the_hardened_policy_only_the_inherent_findings_remain() {
 fn a_users_property_that_needs_state_gives_a_scenario_that_reproduces_it() {
     let desk = Desk::new();
     desk.write("mine.toml", "[[properties]]\nname = 'a sound system is never halted'\nwhen.mii_path = 'fast'\nalways.decision.not = 'halted'");
-    let found = desk.json(1, "explore mine.toml --out found");
+    let found = desk.json(1, &format!("explore mine.toml --swarm 60 --out found {TWO_ENGINES}"));
     let finding = items(&found["findings"]).iter().find(|finding| finding["needs_state"] == true).unwrap();
     let file = format!("found/{}.toml", finding["id"].as_str().unwrap());
     desk.expect(0, &format!("test {file}"));
@@ -88,7 +93,7 @@ fn it_covers_every_domain_and_states_its_bounds() {
     );
     let property = "[[properties]]\nname = 'strict'\nwhen = { tier = 'HIVE', decision = 'ok' }\nalways.gi.at_least = 0.98";
     desk.write("mine.toml", format!("policy = 'policy.toml'\n{property}"));
-    let found = desk.json(1, "explore mine.toml --swarm 0");
+    let found = desk.json(1, &format!("explore mine.toml --swarm 0 {TWO_ENGINES}"));
     let finding = items(&found["findings"]).iter().find(|finding| finding["property"] == "strict").unwrap();
     assert_eq!(finding["cases"][0]["request"]["domain"], "zoning");
     assert_eq!(items(&found["bounds"]["domains"]).len(), 34);

@@ -36,7 +36,7 @@ fn a_policy_differs_from_itself_by_nothing_and_a_laxer_one_fails_the_gate() {
         let [low, high] = ["low", "high"].map(|end| number(&metric["interval"][end]));
         assert!(metric["difference"] == 0.0 && high > 0.0 && low == -high, "{metric}");
     }
-    desk.expect(1, "compare builtin:default lax.toml --decisions 20000 --fail-if-worse");
+    desk.expect(1, "compare builtin:default lax.toml --decisions 200000 --fail-if-worse");
     desk.expect(0, "compare lax.toml builtin:default --decisions 20000 --fail-if-worse");
 }
 

@@ -278,6 +278,6 @@ fn a_suite_that_checks_nothing_fails() {
 
 #[test]
 fn a_scenario_a_policy_and_a_snapshot_of_format_1_still_pass() {
-    let result = Desk::new().json(0, "test fixtures/format-1");
+    let result = Desk::new().json(0, "test fixtures/format-1/scenario.toml");
     assert!(result["passed"] == 1 && result["policies"][0]["passed"] == true);
 }
