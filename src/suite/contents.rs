@@ -6,7 +6,8 @@ use crate::files;
 use crate::layers::Document;
 use crate::scenario::{self, Overlay, Scenario};
 use rayon::prelude::*;
-use std::collections::HashSet;
+use serde::de::IgnoredAny;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -17,7 +18,7 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    /// A file that is named is a scenario. In a folder, schemas and names that start with `_` are not.
+    /// A file that is named is a scenario. In a folder, schemas, certificates and names that start with `_` are not.
     pub fn of(paths: &[PathBuf]) -> Result<Self> {
         let mut contents = Self::default();
         for (path, is_named) in files::walk(paths)? {
@@ -25,6 +26,7 @@ impl Contents {
             match &*files::extension(&path) {
                 _ if is_named => contents.scenarios.push(path),
                 "snap" => contents.snapshots.push(path),
+                "json" if is_certificate_or_plan(&path) => {}
                 "toml" | "json" if is_policy(&path) => contents.policies.push(path),
                 "toml" | "json" if !name.starts_with('_') && !name.ends_with(".schema.json") => {
                     contents.scenarios.push(path);
@@ -64,4 +66,10 @@ impl Contents {
 
 fn is_policy(path: &Path) -> bool {
     Document::read(path).is_ok_and(|document| scenario::is_policy(&document))
+}
+
+/// A team commits these beside its policy. Each has a key that no scenario has.
+fn is_certificate_or_plan(path: &Path) -> bool {
+    let keys = files::read_json::<BTreeMap<String, IgnoredAny>>(path);
+    keys.is_ok_and(|keys| keys.contains_key("cutoffs") || keys.contains_key("pool_fingerprint"))
 }

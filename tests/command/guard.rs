@@ -48,7 +48,11 @@ fn outputs() -> Vec<Output> {
         ),
         ("learn in.toml --set learn.cycles=1 --set learn.runs=50 --out OUT".into(), "report.html", "in.toml"),
         ("merge part.json --out OUT".into(), "report.html", "part.json"),
-        ("explore in.toml --swarm 0 --out OUT".into(), "findings.txt", "in.toml"),
+        (
+            "explore --policy one.toml --swarm 0 --out OUT".into(),
+            "no_silence-engine_fails-error.toml",
+            "one.toml",
+        ),
     ]
     .map(|(line, inside, input)| Output { line, inside, input })
     .into()
@@ -62,6 +66,9 @@ fn desk() -> Desk {
     );
     desk.write("in.toml", "extends = 'base.toml'\ndecisions = 200");
     desk.write("rules.toml", "tiers.ONE.threshold = 0.94");
+    let quorums = ["full_answers", "hive_answers", "hive_agree", "hive_classes", "answers"];
+    let quorums = quorums.map(|quorum| format!("consensus.{quorum}_min = 1\n")).concat();
+    desk.write("one.toml", format!("engines = ['only']\nreview.high_risk_domains = []\n{quorums}"));
     desk.write("notes.txt", "my own notes");
     desk.expect(0, "keygen key");
     desk.expect(0, "run --decisions 20 --ledger kept.jsonl");
