@@ -44,7 +44,8 @@ fn every_command_shown_works_and_every_link_leads_somewhere() {
         let page = std::fs::read_to_string(&path).unwrap();
         ran += follow(&page);
         for link in page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
-            assert!(path.parent().unwrap().join(link).exists(), "{}: {link}", path.display());
+            let is_web = link.starts_with("https://");
+            assert!(is_web || path.parent().unwrap().join(link).exists(), "{}: {link}", path.display());
         }
     }
     assert!(ran > 40);
