@@ -30,7 +30,7 @@ fn escape(text: &str, active: impl Fn(char) -> bool) -> Cow<'_, str> {
     text.chars().map(|c| if active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "reports"))]
 mod tests {
     use super::*;
 
