@@ -41,7 +41,6 @@ JOBS: dict[str, Callable[[], dvasim.Result]] = {
     f"fit {SCORES} --engine claude=judge_a --engine openai=judge_b": lambda: dvasim.fit(
         SCORES, engine=ENGINES
     ),
-    "explore --swarm 1 --policy builtin:hardened": lambda: dvasim.explore(swarm=1, policy="builtin:hardened"),
     "replay fixtures/services": lambda: dvasim.replay("fixtures/services"),
 }
 
@@ -53,6 +52,15 @@ def test_to_dict_is_the_commands_json(words: str, command_json: Callable[[str], 
     shutil.rmtree("labelling", ignore_errors=True)
     assert result.to_dict() == command_json(words)
     assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
+
+
+def test_explore_is_the_commands(command_json: Callable[[str], Any]) -> None:
+    # Two engines keep the search small.
+    quorums = "{ full_answers_min = 2, hive_answers_min = 2, hive_agree_min = 2 }"
+    Path("two.toml").write_text(f'engines = ["a", "b"]\nconsensus = {quorums}\n')
+    result = dvasim.explore(policy="two.toml", swarm=1)
+    assert result.findings
+    assert result.to_dict() == command_json("explore --policy two.toml --swarm 1")
 
 
 def test_monitor_is_the_commands(command_json: Callable[[str], Any]) -> None:
