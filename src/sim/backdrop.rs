@@ -2,7 +2,7 @@
 
 use super::draws::{Distribution, EXPONENTIAL, Mix, NORMAL, Spread};
 use super::integrity::{self, IntegrityMocks};
-use super::scorers::PROTOCOL_ENGINES;
+use super::scorers::{ENGINES, PROTOCOL_ENGINES};
 use crate::protocol::{Components, Engine, IntegrityDomain, Listed, Score};
 use crate::scenario::spec::{Mocks, Spec};
 use enum_map::EnumMap;
@@ -23,7 +23,8 @@ pub(super) struct Times {
     /// Since the task before.
     pub gap: u32,
     pub review: f32,
-    pub engines: [f32; PROTOCOL_ENGINES],
+    /// The protocol's five, then zeros: a whole vector is copied faster than a part of one.
+    pub engines: [f32; ENGINES],
 }
 
 pub(super) fn findings(mocks: &Mocks, integrity: &IntegrityMocks) -> Distribution<Findings> {
@@ -50,6 +51,8 @@ pub(super) fn times(Spec { workload, mocks, .. }: &Spec) -> Distribution<Times> 
     Distribution::joint(|draws: &Spread| Times {
         gap: wait(workload.arrival_gap.0, workload.regular_arrivals, draws[0]) as u32,
         review: wait(mocks.reviewer.delay.0, spread == 0.0, draws[1]) as f32,
-        engines: from_fn(|engine| usual_ms[engine] * factors.at(draws[2 + engine])),
+        engines: from_fn(|engine| {
+            usual_ms.get(engine).map_or(0.0, |usual| usual * factors.at(draws[2 + engine]))
+        }),
     })
 }

@@ -3,7 +3,7 @@
 
 use super::chances::{Hits, lane};
 use super::draws::{Dice, NORMAL, Purpose, StepDraws, slot, strikes};
-use super::scorers::{self, ENGINES, PROTOCOL_ENGINES};
+use super::scorers::{self, ENGINES};
 use crate::protocol::{Engine, Score, set_of};
 use crate::scenario::Scenario;
 use enumset::EnumSet;
@@ -79,15 +79,13 @@ impl Cast {
     }
 
     #[inline(always)]
-    pub fn luck(&self, block: &StepDraws, hits: Hits, protocol_latency_ms: &[f32; PROTOCOL_ENGINES]) -> Luck {
+    pub fn luck(&self, block: &StepDraws, hits: Hits, protocol_latency_ms: &[f32; ENGINES]) -> Luck {
         if !self.is_protocol {
             return self.own_luck(block, hits, protocol_latency_ms);
         }
         Luck {
             errors: *scorers::errors(block),
-            latency_ms: std::array::from_fn(|lane| {
-                protocol_latency_ms.get(lane).copied().unwrap_or_default()
-            }),
+            latency_ms: *protocol_latency_ms,
             failed: hits.among(lane::SCORER_FAILURE) & self.all,
         }
     }

@@ -6,7 +6,7 @@ use super::chances::{Chances, Hits, lane};
 use super::draws::*;
 use super::faults::Faults;
 use super::integrity::IntegrityMocks;
-use super::scorers::{self, ENGINES, PROTOCOL_ENGINES, Scored, Scorers};
+use super::scorers::{self, ENGINES, Scored, Scorers};
 use super::task::{ReviewPlan, Task, TaskId};
 use super::workload::TaskMix;
 use crate::policy::Policy;
@@ -170,8 +170,7 @@ impl<'a> World<'a> {
             takes_ms: times.review,
             capacity: self.scenario.spec.mocks.reviewer.capacity,
         };
-        let mut latency_ms = [0.0; ENGINES];
-        latency_ms[..PROTOCOL_ENGINES].copy_from_slice(&times.engines);
+        let latency_ms = times.engines;
         let retry_latency_ms = [0.0; ENGINES];
         let (faults, down) = (EnumSet::empty(), EnumSet::empty());
         Task { id, at_ms, right, case, latency_ms, retry_latency_ms, service_ms: 0, faults, down, review }

@@ -8,9 +8,15 @@ use crate::protocol::*;
 /// M1.
 #[inline]
 pub fn mii(rules: &IntegrityRules, components: &Components) -> Score {
+    weighted(rules, |component| components[component].nanos())
+}
+
+#[inline(always)]
+fn weighted(rules: &IntegrityRules, nanos: impl Fn(Component) -> u64) -> Score {
     let products =
-        rules.weights.values().zip(components.values()).map(|(weight, value)| weight.nanos() * value.nanos());
-    Score::from_nanos(products.sum::<u64>() / Score::SCALE)
+        Component::ALL.iter().map(|component| rules.weights[*component].nanos() * nanos(*component));
+    // Five products of at most 10^18 cannot overflow, which the compiler cannot see.
+    Score::from_nanos(products.fold(0, u64::wrapping_add) / Score::SCALE)
 }
 
 /// M2.
@@ -28,7 +34,7 @@ pub fn band(rules: &IntegrityRules, mii: Score) -> Band {
 /// M6: the weighted fall below the healthy values, and its level.
 #[inline]
 pub fn drift(rules: &IntegrityRules, now: &Components, healthy: &Components) -> (Score, Drift) {
-    let fall = mii(rules, &Components::from_fn(|component| healthy[component].minus(now[component])));
+    let fall = weighted(rules, |component| healthy[component].nanos().saturating_sub(now[component].nanos()));
     let level = if fall > rules.drift_critical {
         Drift::Critical
     } else if fall > rules.drift_warning {
